@@ -176,7 +176,7 @@ pictures: setup ## retake the pictures of the teacher's guide, in Chromium
 # A unit keeps its system's NumPy, which is Bookworm's or Trixie's, so it has a lock of its own.
 lock: ## rewrite both lock files from pyproject.toml (needs uv)
 	uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-annotate \
-	  --custom-compile-command 'make lock' --extra evaluate --extra site --group dev pyproject.toml -o requirements.lock
+	  --custom-compile-command 'make lock' --extra evaluate --extra site --extra tables --group dev pyproject.toml -o requirements.lock
 	printf '%s\n' "numpy==1.24.2; python_version < '3.12'" "numpy==2.2.4; python_version >= '3.13'" | \
 	  uv pip compile --quiet --universal --python-version 3.11 --generate-hashes --no-annotate --constraints - \
 	  --no-emit-package numpy --custom-compile-command 'make lock' pyproject.toml -o firmware_config/unit-requirements.lock

@@ -45,7 +45,13 @@ COMMANDS = {
     "config check": "validate a configuration file",
     "config template": "print the commented default configuration",
 }
-_EXTRAS = {"sklearn": "evaluate", "scipy": "evaluate", "opensmile": "peers", "pyrage": "site"}
+_EXTRAS = {
+    "pyarrow": "tables",
+    "sklearn": "evaluate",
+    "scipy": "evaluate",
+    "opensmile": "peers",
+    "pyrage": "site",
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,6 +1,7 @@
 """Reads tables as people save them: CSV or .xlsx, with any separator, title rows and empty rows."""
 
 import logging
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +20,10 @@ LESSON_PREFIX = "lesson-"
 HEAD_CHARACTERS = 65_536  # enough to tell a table from another kind of file
 MAX_TITLE_LINES = 100
 _LONGEST_HEADING = 200
+_NUMBER = re.compile(r"\+?([1-9]\d{0,2}(?:[,. ']\d{3})+|\d*)(?:[.,](\d*))?([eE][+-]\d\d)?(%?)")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_FORMULA_STARTS = tuple("=+-@\t\r'\uff1d\uff0b\uff0d\uff20")
+_NEGATIVE = re.compile(r"-\d+([.,]\d+)?")
 
 Columns = Mapping[str, Sequence[str]]
 """For each column, the headings that it may have, in lower-case letters alone, best first."""
@@ -39,6 +44,28 @@ def letters(heading: str) -> str:
     """A heading in the form that `Columns` lists: 'Keep history?' is 'keephistory'."""
     plain = unicodedata.normalize("NFKD", heading[:_LONGEST_HEADING]).lower()
     return "".join(filter(str.isalpha, plain))
+
+
+def number(cell: str) -> float:
+    """Parses an unsigned number as spreadsheets write it. A ValueError says what is wrong."""
+    text = re.sub(r"\s+", " ", cell.strip()).replace(" %", "%")
+    if _AMBIGUOUS.fullmatch(text):
+        raise ValueError("could be thousands or decimals; format the column as General")
+    if not ((match := _NUMBER.fullmatch(text)) and (match[1] or match[2])):
+        raise ValueError("is no number")
+    value = float(f"0{re.sub('[^0-9]', '', match[1])}.{match[2] or 0}{match[3] or ''}")
+    return value / 100 if match[4] else value
+
+
+def guarded(text: str) -> str:
+    """Returns text as a cell that no spreadsheet will run as a formula."""
+    risky = text.lstrip(" ").startswith(_FORMULA_STARTS) and not _NEGATIVE.fullmatch(text)
+    return f"'{text}" if risky else text
+
+
+def unguarded(cell: str) -> str:
+    """Undoes `guarded`."""
+    return cell[1:] if cell[:1] == "'" and guarded(cell[1:]) == cell else cell
 
 
 def _places(cells: list[str], columns: Columns) -> dict[str, int]:

@@ -43,6 +43,10 @@ class CueReader(ABC, Generic[S]):
         """What has become of the latest call of `take_baseline`."""
         return BaselineState.NOT_ASKED
 
+    def measures(self, now_s: float) -> dict[str, float]:
+        """Returns plain measures of this moment for a study's table, as `MEASURES` names them."""
+        return {}
+
     def features(self, now_s: float) -> dict[str, float]:
         """Returns measures beyond the evidence that a personal model may learn from and store."""
         return {}

@@ -39,7 +39,7 @@ class Fuser:
         self._facing = SteadyLabel(self._facings, Attention.UNKNOWN, 0.0, 0.05)
         self._absent = False
         self.now_s = 0.0
-        self._present: list[HeldEvidence] = []
+        self.present: list[HeldEvidence] = []
         self.heard: list[HeldEvidence] = []
         self.population: Vector = self._states.even
         """The pooled states at the last tick, before any personal model and any smoothing."""
@@ -53,10 +53,10 @@ class Fuser:
         self._board.drop_sensed(unsensed, self.now_s)
 
     def _hear(self, now_s: float) -> Vector | None:
-        self.now_s, self._present = now_s, self._board.current(now_s)
-        self._absent = any(h.top == Attention.ABSENT and h.evidence.quality for h in self._present)
+        self.now_s, self.present = now_s, self._board.current(now_s)
+        self._absent = any(h.top == Attention.ABSENT and h.evidence.quality for h in self.present)
         # Whatever the microphone and the headset pick up at an empty seat is not the learner.
-        self.heard = [h for h in self._present if h.quality * h.weight > 0 and not self._absent]
+        self.heard = [h for h in self.present if h.quality * h.weight > 0 and not self._absent]
         self._follow_gaze()
         return self._follow_expression()
 
@@ -78,7 +78,7 @@ class Fuser:
 
     def _follow_gaze(self) -> None:
         # Damping and fading lower what a look means, not where it goes.
-        looks = [h for h in self._present if h.row.gives == "attention" and h.weight]
+        looks = [h for h in self.present if h.row.gives == "attention" and h.weight]
         looks = [h for h in looks if h.evidence.quality and not self._absent]
         if looks:
             self._facing.step(spread_over(_FACING, looks[0].evidence.probabilities))
@@ -133,7 +133,7 @@ class Fuser:
 
     def standing(self, cue: Cue, state: State) -> Standing:
         """How one cue stands toward a state."""
-        if not any(held.row.cue is cue and held.weight for held in self._present) or self._absent:
+        if not any(held.row.cue is cue and held.weight for held in self.present) or self._absent:
             return Standing.MISSING
         if self.quality(cue) < POOR_QUALITY:
             return Standing.POOR

@@ -4,7 +4,6 @@ A school year is millions of rows, so the file is streamed, and each distinct ce
 """
 
 import logging
-import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from operator import call, itemgetter
@@ -29,8 +28,6 @@ _COLUMNS = {name: (name.replace("_", ""),) for name in (*_NEEDED, *_OTHERS)}
 _STATES = {state.value: index for index, state in enumerate(State)}
 _ACTED = {"yes": 1, "y": 1, "true": 1, "1": 1, "no": 0, "n": 0, "false": 0, "0": 0}
 BASES = {basis.value: index for index, basis in enumerate(Basis)}
-_NUMBER = re.compile(r"\+?([1-9]\d{0,2}(?:[,. ']\d{3})+|\d*)(?:[.,](\d*))?([eE][+-]\d\d)?(%?)")
-_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 class EventRow(NamedTuple):
@@ -44,20 +41,10 @@ class EventRow(NamedTuple):
     row: tuple[int, ...]
 
 
-def _number(cell: str) -> float:
-    text = re.sub(r"\s+", " ", cell.strip()).replace(" %", "%")
-    if _AMBIGUOUS.fullmatch(text):
-        raise ValueError("could be thousands or decimals; format the column as General")
-    if not ((match := _NUMBER.fullmatch(text)) and (match[1] or match[2])):
-        raise ValueError("is no number")
-    value = float(f"0{re.sub('[^0-9]', '', match[1])}.{match[2] or 0}{match[3] or ''}")
-    return value / 100 if match[4] else value
-
-
 def _scaled(scale: int, most: float) -> Callable[[str], int]:
     @lru_cache(maxsize=200_000)
     def parse(cell: str) -> int:
-        if (value := _number(cell)) > most:
+        if (value := tables.number(cell)) > most:
             raise ValueError(f"is over {most:,}")
         return round(value * scale)
 

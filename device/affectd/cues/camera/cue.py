@@ -5,12 +5,16 @@ import math
 from affectd.common.evidence import Evidence, Readings
 from affectd.common.samples import Acting, Frame, Mouth, NewLearner, Notice
 from affectd.cues.base import CueReader
+from affectd.cues.camera.face.expression import Sign
 from affectd.cues.camera.face.tracker import Tracker
 from affectd.cues.camera.learner_view import LearnerView, Readers
+from affectd.cues.camera.moment import FaceMoment
 from affectd.cues.labels import Posture
 from affectd.learner.face_normal import ASKED_FOR_S
 from affectd.protocol.labels import Attention, BaselineState
 from affectd.settings.desk import DeskSettings
+
+_MEASURES_HOLD_S = 0.5
 
 
 class CameraCues(CueReader[Frame]):
@@ -31,6 +35,7 @@ class CameraCues(CueReader[Frame]):
         self._asked: LearnerView | None = None  # whom the latest request was for
         self._lapses_s: float | None = None
         self._notices: list[Notice] = []
+        self._seen: tuple[float, FaceMoment, tuple[int, ...]] | None = None  # time, face, picture
 
     @property
     def sitting(self) -> int:
@@ -88,7 +93,28 @@ class CameraCues(CueReader[Frame]):
             readings["gaze"] = Evidence(time_s, {Attention.ABSENT: 1.0}, 1.0)
         # Lips that cannot be seen vouch for no speech.
         self._notices.append(self.mouth or Mouth(time_s, None))
+        moment = self.learner.moment if self.learner and sighting else None
+        self._seen = (time_s, moment, frame.bgr.shape) if moment else None
         return readings
+
+    def measures(self, now_s: float) -> dict[str, float]:
+        seen = self._seen
+        if seen is None or now_s - seen[0] > _MEASURES_HOLD_S:
+            return {}
+        _, moment, (height, width, _) = seen
+        face = moment.face
+        return {
+            "head_yaw_deg": face.yaw_deg,
+            "head_pitch_deg": face.pitch_deg,
+            "head_roll_deg": face.roll_deg,
+            "head_x": face.box.x / width,
+            "head_y": face.box.y / height,
+            "head_size": face.box.side / height,
+            "gaze_right_deg": moment.gaze.right_deg,
+            "gaze_up_deg": moment.gaze.up_deg,
+            "eye_opening": moment.eye_opening,
+            **{f"sign_{sign}": float(sign in moment.signs) for sign in Sign},
+        }
 
     def notices(self) -> list[Notice]:
         return self._notices

@@ -5,7 +5,7 @@ so the same samples give the same emotions at any speed.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import partial
 
 from affectd.commanding.self_reports import overridden
@@ -52,6 +52,8 @@ class Engine:
         self._wants_report = self.report_unsent = False
         self._tick = self._seq = 0
         self._since: tuple[State, int] = (State.UNKNOWN, 0)
+        self.on_second: Callable[[Engine], None] | None = None
+        """Called at each whole second of the lesson, for `seconds.second_of`."""
 
     @property
     def now_s(self) -> float:
@@ -151,6 +153,8 @@ class Engine:
             self._since = (self.fuser.state.label, self._tick)
         unsure = self._since[0] is State.UNKNOWN and self.fuser.attention is not Attention.ABSENT
         self._wants_report = self._asking.wants_report(self._tick, unsure and not self._prompt)
+        if self.on_second and self._tick % ticks(1) == 0:
+            self.on_second(self)
 
     def _ask_personal_model(self) -> Vector | None:
         assert self._personalizer

@@ -50,5 +50,8 @@ class Perception:
                 states[entry.sensor] = cue.baseline_state
         return states
 
+    def measures(self, now_s: float) -> dict[str, float]:
+        return {name: x for _, cue in self._cues for name, x in cue.measures(now_s).items()}
+
     def features(self, now_s: float) -> dict[str, float]:
         return {name: x for _, cue in self._cues for name, x in cue.features(now_s).items()}
