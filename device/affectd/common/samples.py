@@ -63,7 +63,7 @@ class Mouth:
 
 @dataclass(frozen=True, slots=True)
 class TaskResult:
-    """The tutor's word on how a task went. `outcome` is right, wrong or hint."""
+    """The tutor's word on how a task went. `outcome` is right, wrong, hint or skipped."""
 
     time_s: float
     outcome: str

@@ -12,6 +12,7 @@ _RECENT_S = 300.0
 _GUESS_S = 3.0
 _LONG_S = 120.0
 _STUCK_AFTER = 3  # setbacks in a row
+_SETBACKS = (Outcome.WRONG, Outcome.HINT)  # a skip neither adds to a run of these nor ends it
 _FADE = 0.5  # what each older outcome counts, against the one after it
 
 
@@ -32,7 +33,7 @@ class ActivityCue(CueReader[TaskResult]):
         while self._recent and time_s - self._recent[0][0] > _RECENT_S:
             self._recent.popleft()
         earlier = self._setbacks if self._recent else 0
-        self._setbacks = 0 if outcome is Outcome.RIGHT else earlier + 1
+        self._setbacks = 0 if outcome is Outcome.RIGHT else earlier + (outcome in _SETBACKS)
         if self._recent:  # fusion takes two readings with one time for a repeat
             time_s = max(time_s, self._recent[-1][0] + 1e-3)
         self._recent.append((time_s, self._judge(outcome, task.time_on_task_s)))

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from affectd.protocol.census import Census
 from affectd.protocol.events import Emotion, Pad
@@ -120,11 +121,40 @@ class Outcome(StrEnum):
     RIGHT = "right"
     WRONG = "wrong"
     HINT = "hint"
+    SKIPPED = "skipped"
+
+
+_ONE_LINE = r"^[^\x00-\x1f\x7f]*$(?!\n)"
+Item = Annotated[
+    str,
+    Meta(
+        min_length=1, max_length=200, pattern=_ONE_LINE, description="1 to 200 characters on a line"
+    ),
+]
+Skill = Annotated[
+    str,
+    Meta(
+        min_length=1, max_length=100, pattern=_ONE_LINE, description="1 to 100 characters on a line"
+    ),
+]
 
 
 class TaskOutcome(_AboutLearner, frozen=True, tag="task_outcome"):
+    """How a task went. `item` names the question, `skill` what it practises, and `kind` its sort.
+
+    Those three are for the tutor's records. The unit neither uses, keeps nor repeats them.
+    """
+
     outcome: Outcome
     time_on_task_s: Seconds | None = None
+    item: Item | None = None
+    skill: Skill | None = None
+    kind: Id | None = None
+
+    def simplified(self) -> "TaskOutcome":
+        """The same for a unit of an older release: no task is named, and a skip is a hint."""
+        outcome = Outcome.HINT if self.outcome is Outcome.SKIPPED else self.outcome
+        return replace(self, outcome=outcome, item=None, skill=None, kind=None)
 
 
 class AskEstimate(_AboutLearner, frozen=True, tag="estimate"):

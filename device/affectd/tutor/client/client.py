@@ -19,6 +19,7 @@ from affectd.tutor.client.commands import CommandThread, Request, make_command
 from affectd.tutor.client.config import load_client_config
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.client.events import EventThread
+from affectd.tutor.client.overheard import OnTask, OverheardTasks
 from affectd.tutor.client.sequence import LATE_S, Sequencer
 from affectd.tutor.client.worker import ConnectionThread
 
@@ -91,6 +92,11 @@ class _Base:
         """Tells the broker that these events are safely handled, for instance on disk. With
         `manual_ack` and a `session`, the next run gets every event that was not acknowledged."""
         self._events.ack(deliveries)
+
+    def overhear_tasks(self, on_task: OnTask) -> None:
+        """Calls `on_task(unit, command)` for each TaskOutcome that a unit takes from another
+        program. It runs on the client's own thread, so it must be quick, and must not raise."""
+        self._commands.overheard = OverheardTasks(on_task)
 
     def _address(self, unit: Address | str) -> Address:
         if isinstance(unit, str):

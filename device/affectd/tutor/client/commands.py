@@ -32,11 +32,13 @@ from affectd.protocol.commands import (
     Reply,
     SensingCommand,
     Started,
+    TaskOutcome,
 )
 from affectd.protocol.schema import UNREADABLE
 from affectd.protocol.status import Status
 from affectd.protocol.tolerant import TolerantDecoder
 from affectd.protocol.topics import Address, sender
+from affectd.tutor.client.overheard import OverheardTasks
 from affectd.tutor.client.sequence import remember
 from affectd.tutor.client.worker import ConnectionThread, bounded
 
@@ -56,7 +58,9 @@ def make_command(kind: type[Command], arguments: Mapping[str, Any], strict: bool
     try:
         fields = msgspec.to_builtins(dict(arguments))
         fresh = {"id": secrets.token_hex(8), "sent_at": datetime.now(UTC)}
-        return msgspec.convert(fresh | fields | {"type": tag}, kind, strict=strict)
+        command = msgspec.convert(fresh | fields | {"type": tag}, kind, strict=strict)
+        msgspec.json.encode(command)  # text that is not Unicode must fail here, not in our thread
+        return command
     except (msgspec.ValidationError, TypeError, UnicodeError) as error:
         raise InputError(f"{tag}: {error}") from error
 
@@ -70,6 +74,8 @@ class Request:
     sent_in: int = 0  # which of the connection's sessions
     again_s: float = 0.0
     redated: bool = False
+    copies: int = 0  # how often it has been sent
+    outdated: int = 0  # copies from before `simplify`, whose refusals may still come
 
     def redate(self, units_now: datetime) -> bool:
         """Dates the command by the unit's clock, to be sent again. Only once, and only if it is
@@ -80,6 +86,18 @@ class Request:
         self.command = msgspec.structs.replace(self.command, sent_at=units_now)
         self.redated, self.sent_in = True, 0
         return True
+
+    def simplify(self) -> bool:
+        """Cuts an outcome down to what every release knows, to be sent again under the same id.
+
+        Returns whether the unit's refusal may have been of the full command.
+        """
+        if not isinstance(full := self.command, TaskOutcome):
+            return False
+        if (plain := full.simplified()) != full:
+            self.command, self.sent_in, self.outdated = plain, 0, self.copies
+        self.outdated -= 1
+        return self.outdated >= 0
 
     def settle(self, outcome: Reply | Exception) -> None:
         with suppress(InvalidStateError):  # the caller has given up, or has its reply
@@ -97,6 +115,8 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         self._statuses: OrderedDict[Address, Status] = OrderedDict()
         self._started: OrderedDict[Address, str] = OrderedDict()  # each unit's last lesson of ours
         self._first_release: OrderedDict[Address, bool] = OrderedDict()
+        self.overheard: OverheardTasks | None = None
+        self._units, self._overhears_in = units, 0  # which of the connection's sessions
         topics = [unit.topic(channel) for unit in units for channel in ("reply", "status")]
         name = f"affectd-{secrets.token_hex(7)}"
         super().__init__(Connection(settings, name, topics, self._received, window=_WINDOW))
@@ -134,6 +154,10 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         topic = message.topic
         if not message.payload:  # a retained status being cleared
             return
+        if topic.endswith("/command"):
+            if self.overheard and not message.retain and (unit := sender(topic)):
+                self.overheard.hear_command(unit, bounded(message.payload))
+            return
         try:
             decoder = _STATUS if topic.endswith("/status") else _REPLY
             said, unit = decoder.decode(bounded(message.payload)), sender(topic)
@@ -146,11 +170,15 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
                 remember(self._statuses, unit, said)
                 remember(self._first_release, unit, said.is_first_release)
         elif isinstance(said, Reply):
+            if self.overheard:
+                self.overheard.hear_reply(unit, said)
             for request in self._requests.get((unit, said.id), ()):
                 if isinstance(said.result, Started) and not request.outcome.done():
                     remember(self._started, unit, said.result.lesson)
                 if said.error is Error.RATE_LIMITED:
                     request.rate_limited = said
+                elif said.error is Error.MALFORMED and request.simplify():
+                    pass  # it fitted our schema, so the unit is of an older release
                 elif not (said.error is Error.STALE and said.now and request.redate(said.now)):
                     request.settle(said)
 
@@ -172,6 +200,10 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
     def _work(self) -> bool:
         """Sends each new request at once. Looking through all the others is done less often."""
         connection, now_s = self.connection, time.monotonic()
+        if self.overheard and connection.ready and self._overhears_in != connection.sessions:
+            self._overhears_in = connection.sessions
+            for unit in self._units:
+                connection.listen_if_allowed(unit.topic("command"))
         requests = [self._new.popleft() for _ in range(len(self._new))]
         if now_s >= self._look_again_s:
             requests, self._look_again_s = self._unsettled(), now_s + _LOOK_EVERY_S
@@ -186,6 +218,9 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         connection, command = self.connection, request.command
         topic, payload = request.unit.topic("command"), msgspec.json.encode(command)
         request.sent_in, request.again_s = connection.sessions, math.inf
+        request.copies += 1
+        if self.overheard and isinstance(command, TaskOutcome):
+            self.overheard.pass_over(request.unit, command)
         if isinstance(command, Renew) and not command.pause and connection.client:
             # At QoS 0, a site's renewals never fill the queue in which a stop would wait.
             connection.client.publish(topic, payload)

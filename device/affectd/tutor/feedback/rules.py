@@ -164,7 +164,9 @@ class Advisor:
         """Notes how an answer went, or what kind of task the learner is now on, or both."""
         lesson = self._lesson(lesson_id)
         lesson.task = kind or lesson.task
-        if outcome is not None:
+        if outcome == Outcome.SKIPPED:  # it is no answer, so it does not count as a wrong one
+            lesson.right = 0
+        elif outcome is not None:
             right = Outcome(outcome) is Outcome.RIGHT
             lesson.right, lesson.wrong = (lesson.right + 1, 0) if right else (0, lesson.wrong + 1)
 

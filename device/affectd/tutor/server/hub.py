@@ -21,6 +21,7 @@ from affectd.tutor.server.live.conductor import Conductor
 from affectd.tutor.server.live.holding import Holding
 from affectd.tutor.server.live.messenger import Messenger
 from affectd.tutor.server.live.site_units import SiteUnits
+from affectd.tutor.server.live.tasks import TaskIntake
 from affectd.tutor.server.settings import Settings
 from affectd.tutor.server.storage.accounts import Accounts, Attempts
 from affectd.tutor.server.storage.archive import Archive
@@ -74,6 +75,7 @@ class Hub:
         # At boot the broker may come up after us, and a withdrawal must not wait for it.
         self.client = AsyncClient(broker, site, session=session, wait=False, manual_ack=True)
         self.messenger = Messenger(self.client, self.room)
+        self.tasks = TaskIntake(self.messenger, self.room)
         self.conductor = Conductor(self.messenger, self.room, settings.lessons.lease_s)
         self.attempts, self.hashing = Attempts(), asyncio.Semaphore(2)
         self.setup_code = None if self.accounts.names() else secrets.token_urlsafe(24)
@@ -146,6 +148,7 @@ class Hub:
 
     async def work(self) -> None:
         """Runs until cancelled."""
+        self.tasks.overhear(self.client)
         with self._despite_the_disk():
             still_open = [lesson.record.id for lesson in self.room.lessons.values()]
             await self.room.stored.call(History.close_all_but, still_open)

@@ -31,7 +31,12 @@ _MOODS = {
     _FRUSTRATED: _Mood(0.09, 60, {_CONFUSED: 3, _NEUTRAL: 3, _BORED: 4}, Expression.ANGRY, 0.04),
     _BORED: _Mood(0.09, 80, {_NEUTRAL: 7, _FRUSTRATED: 3}, Expression.SAD, 0.15),
 }
-_AFTER = {Outcome.RIGHT: _INTERESTED, Outcome.WRONG: _FRUSTRATED, Outcome.HINT: _CONFUSED}
+_AFTER = {
+    Outcome.RIGHT: _INTERESTED,
+    Outcome.WRONG: _FRUSTRATED,
+    Outcome.HINT: _CONFUSED,
+    Outcome.SKIPPED: _BORED,
+}
 _TASK_TELLS = 0.3
 _SURE_ENOUGH = 0.4
 _LEAVES, _RETURNS, _LOOKS_BACK = 0.001, 0.05, 0.25  # chances a second

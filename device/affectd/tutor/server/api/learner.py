@@ -22,6 +22,7 @@ from affectd.tutor.server.api.web import body, hub_of, query, reply
 from affectd.tutor.server.hub import Hub
 from affectd.tutor.server.live.lesson import LiveLesson, typed_code
 from affectd.tutor.server.live.messenger import RefusedError
+from affectd.tutor.server.live.tasks import TaskReport
 from affectd.tutor.server.storage.help_calls import Reason
 
 Handler = Callable[[Hub, LiveLesson, Request], Awaitable[Any]]
@@ -58,6 +59,8 @@ class Task(Closed, frozen=True):
     outcome: commands.Outcome | None = None
     time_on_task_s: Seconds | None = None
     kind: Id | None = None
+    item: commands.Item | None = None
+    skill: commands.Skill | None = None
 
 
 def secret_of(request: Request) -> str:
@@ -163,9 +166,9 @@ async def task(hub: Hub, lesson: LiveLesson, request: Request) -> None:
     """Takes a task's outcome from a learning program that holds the learner's code."""
     done = await body(request, Task)
     if done.outcome:
-        timing = {"time_on_task_s": done.time_on_task_s}
-        await hub.messenger.ask(lesson, commands.TaskOutcome, outcome=done.outcome, **timing)
-    hub.room.advisor.task(lesson.record.id, done.outcome, done.kind)
+        await hub.tasks.report(lesson, TaskReport(**asdict(done)))
+    else:
+        hub.room.advisor.task(lesson.record.id, kind=done.kind)
 
 
 def learner_route(method: str, path: str, handler: Handler) -> Route:

@@ -12,10 +12,11 @@ from affectd.protocol.events import Event
 from affectd.protocol.topics import Address
 from affectd.tutor.server.storage.history import History, Name, Note
 from affectd.tutor.server.storage.school import Ending, LessonRecord
+from affectd.tutor.server.storage.tasks import TaskRecord
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_MAX_WAITING = 20_000  # events, and notes: twice what a broker sends unacknowledged
+_MAX_WAITING = 20_000  # events, notes and tasks: twice what a broker sends unacknowledged
 
 
 class Archive:
@@ -29,6 +30,7 @@ class Archive:
         self.events: list[tuple[Address, Event]] = []
         self.notes: list[tuple[Name, Note]] = []
         self.ended: list[tuple[Name, Ending]] = []
+        self.tasks: list[tuple[Name, TaskRecord]] = []
 
     async def _run(self, work: Callable[[], T]) -> T:
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))
@@ -36,15 +38,16 @@ class Archive:
     async def flush(self) -> None:
         """Writes all that was added so far. If the disk refuses, it waits for the next flush."""
         async with self._flushing:
-            batch = (self.lessons, self.events, self.notes, self.ended)
+            batch = (self.lessons, self.events, self.notes, self.ended, self.tasks)
             if not any(batch):
                 return
-            self.lessons, self.events, self.notes, self.ended = [], [], [], []
+            self.lessons, self.events, self.notes, self.ended, self.tasks = [], [], [], [], []
             try:
                 await self._run(lambda: self._history.write(*batch))
             except sqlite3.Error:
-                self.lessons[:0], self.events[:0], self.notes[:0], self.ended[:0] = batch
-                del self.events[_MAX_WAITING:], self.notes[_MAX_WAITING:]
+                self.lessons[:0], self.events[:0], self.notes[:0], self.ended[:0] = batch[:4]
+                self.tasks[:0] = batch[4]
+                del self.events[_MAX_WAITING:], self.notes[_MAX_WAITING:], self.tasks[_MAX_WAITING:]
                 raise
 
     async def call(
@@ -64,6 +67,7 @@ class Archive:
             await self._run(lambda: self._history.erase(subjects))
 
     def close(self) -> None:
-        self._thread.submit(self._history.write, self.lessons, self.events, self.notes, self.ended)
+        batch = (self.lessons, self.events, self.notes, self.ended, self.tasks)
+        self._thread.submit(self._history.write, *batch)
         self._thread.submit(self._history.close)
         self._thread.shutdown()

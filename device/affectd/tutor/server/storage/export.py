@@ -14,6 +14,7 @@ from affectd.tutor.feedback.feelings import WORDS
 from affectd.tutor.server.storage.archive import Archive
 from affectd.tutor.server.storage.history import IMAGINED, History, HistoryFilter, Note
 from affectd.tutor.server.storage.roster import as_text
+from affectd.tutor.server.storage.tasks import tasks_of
 
 _LESSONS_AT_ONCE = 10
 _WHOSE = ("lesson", "subject", "class", "unit")
@@ -59,6 +60,12 @@ def _ahead_s(started_s: float, zone: tzinfo | None) -> int:
     return int(offset.total_seconds()) if offset else 0
 
 
+def _times(time_s: float, zone: tzinfo | None) -> list[str]:
+    """A moment as three cells: in UTC, and then as the local date and time."""
+    time = datetime.fromtimestamp(int(time_s), UTC)
+    return [f"{time:%Y-%m-%dT%H:%M:%SZ}", *time.astimezone(zone).strftime(_LOCAL_FORMAT).split(",")]
+
+
 def _events(history: History, keys: Sequence[int], zone: tzinfo | None) -> str:
     values = [
         {"key": key, "whose": lines([whose])[:-2], "ahead_s": _ahead_s(started_s, zone)}
@@ -72,10 +79,9 @@ def _practice(history: History, keys: Sequence[int], zone: tzinfo | None) -> str
     for key, whose, started_s in _lessons(history, keys):
         for (blob,) in history.db.execute("SELECT note FROM notes WHERE key = ?", (key,)):
             note = msgspec.json.decode(blob, type=Note)
-            time = datetime.fromtimestamp(int(started_s + note.offset_s), UTC)
+            time, *local = _times(started_s + note.offset_s, zone)
             cells = [as_text(str(note.details.get(name, ""))) for name in _ATTEMPT]
-            row = [*whose, f"{time:%Y-%m-%dT%H:%M:%SZ}", *cells]
-            local = time.astimezone(zone).strftime(_LOCAL_FORMAT).split(",")
+            row = [*whose, time, *cells]
             if note.kind == "attempt":
                 rows.append([*row, "", "", *local])
             elif note.kind == "answers":
@@ -83,9 +89,21 @@ def _practice(history: History, keys: Sequence[int], zone: tzinfo | None) -> str
     return lines(rows)
 
 
+def _tasks(history: History, keys: Sequence[int], zone: tzinfo | None) -> str:
+    rows = []
+    for key, whose, started_s in _lessons(history, keys):
+        for task in tasks_of(history.db, key):
+            time, *local = _times(started_s + task.offset_s, zone)
+            texts = [as_text(text or "") for text in (task.item, task.skill, task.kind)]
+            took = "" if task.time_on_task_s is None else f"{task.time_on_task_s:.2f}"
+            rows.append([*whose, time, f"{task.offset_s:.2f}", task.outcome, *texts, took, *local])
+    return lines(rows)
+
+
 TABLES: dict[str, tuple[Sequence[str], Callable[[History, Sequence[int], tzinfo | None], str]]] = {
     "events": (("seq", "time", "offset_s", "since_s", *_LABELS, *_SHARES, *_MARKS), _events),
     "practice": (("time", *_ATTEMPT, "question", "answer"), _practice),
+    "tasks": (("time", "offset_s", "outcome", "item", "skill", "kind", "time_on_task_s"), _tasks),
 }
 
 

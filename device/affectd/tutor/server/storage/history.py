@@ -1,4 +1,4 @@
-"""Lessons' events and notes in SQLite: on disk with consent to store, and otherwise in memory."""
+"""Lessons' events, notes and tasks in SQLite: on disk with consent to store, or else in memory."""
 
 import json
 import math
@@ -15,6 +15,7 @@ from affectd.protocol.labels import STATES
 from affectd.protocol.schema import Closed
 from affectd.protocol.topics import Address
 from affectd.tutor.feedback.feelings import quoted
+from affectd.tutor.server.storage import tasks as task_table
 from affectd.tutor.server.storage.names import class_key
 from affectd.tutor.server.storage.school import Ending, LessonRecord
 
@@ -82,8 +83,11 @@ _ADD_EVENTS = (
 _OF_LESSON = "key = (SELECT key FROM lessons WHERE (id, site, unit) = (?1, ?2, ?3))"
 _NOTE = "json_extract(CAST(note AS TEXT), '$.{}')".format
 _DELETE_PAUSED = (
-    f"DELETE FROM events WHERE {_OF_LESSON} AND "
-    + _PAUSED_AT.format(pauses="?4", offset_s="offset / 100.0"),
+    *(
+        f"DELETE FROM {table} WHERE {_OF_LESSON} AND "
+        + _PAUSED_AT.format(pauses="?4", offset_s="offset / 100.0")
+        for table in ("events", "tasks")
+    ),
     f"DELETE FROM notes WHERE {_OF_LESSON} AND {_NOTE('kind')} = 'feedback' AND "
     + _PAUSED_AT.format(pauses="?4", offset_s=_NOTE("offset_s")),
     f"UPDATE lessons SET size = {_COUNT}, pauses = ?4 WHERE {_OF_LESSON}",
@@ -135,7 +139,7 @@ def _fields(unit: Address, event: Event) -> tuple[object, ...]:
 
 class History:
     def __init__(self, path: Path | None) -> None:
-        self.db = database.connect(path, _FORMAT_1, 1, _TO_FORMAT_2)
+        self.db = database.connect(path, _FORMAT_1, 1, _TO_FORMAT_2, task_table.TABLE)
         self.db.execute("PRAGMA foreign_keys = ON")
 
     def close(self) -> None:
@@ -147,6 +151,7 @@ class History:
         events: Iterable[tuple[Address, Event]],
         notes: Iterable[tuple[Name, Note]],
         ended: Iterable[tuple[Name, Ending]],
+        tasks: Iterable[tuple[Name, task_table.TaskRecord]] = (),
     ) -> None:
         """Writes all or nothing. `lessons`, each with its class, are new or have new pauses."""
         many, latest = self.db.executemany, {(r.id, *r.unit): (r, group) for r, group in lessons}
@@ -172,6 +177,7 @@ class History:
                 f"(SELECT count(*) FROM notes WHERE notes.key = lessons.key) < {MAX_NOTES}",
                 [(msgspec.json.encode(note), *name) for name, note in notes],
             )
+            task_table.add_tasks(self.db, tasks)
             for statement in _DELETE_PAUSED:
                 many(statement, pauses)
 
@@ -218,6 +224,7 @@ class History:
             "events": msgspec.Raw(events.encode()),
             "notes": [msgspec.Raw(note) for (note,) in notes],
             "reports": self._reports(lesson[0]),
+            "tasks": [task._asdict() for task in task_table.tasks_of(self.db, lesson[0])],
         }
 
     def _reports(self, key: int) -> list[dict[str, Any]]:

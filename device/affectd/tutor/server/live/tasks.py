@@ -1,0 +1,70 @@
+"""Takes the outcomes of tasks, from HTTP or from another MQTT application, into their lessons."""
+
+import asyncio
+from functools import partial
+
+from affectd.protocol.commands import Error, Item, Outcome, Skill, TaskOutcome
+from affectd.protocol.schema import Closed, Id, Seconds
+from affectd.protocol.topics import Address
+from affectd.tutor.client.client import AsyncClient
+from affectd.tutor.server.live.classroom import Classroom
+from affectd.tutor.server.live.lesson import LiveLesson
+from affectd.tutor.server.live.messenger import REFUSALS, Messenger, RefusedError
+from affectd.tutor.server.storage.tasks import TaskRecord
+
+
+class TaskReport(Closed, frozen=True):
+    """How a task went. `item` names the question, and `skill` what it practises.
+
+    `kind` is the sort of task, such as "quiz", for the feedback rules.
+    """
+
+    outcome: Outcome
+    item: Item | None = None
+    skill: Skill | None = None
+    kind: Id | None = None
+    time_on_task_s: Seconds | None = None
+
+
+class TaskIntake:
+    def __init__(self, messenger: Messenger, room: Classroom) -> None:
+        self._messenger, self._room = messenger, room
+
+    async def report(self, lesson: LiveLesson, task: TaskReport) -> None:
+        """Tells the unit and the feedback rules, and adds the task to the lesson's history.
+
+        It raises RefusedError if the unit does not take it, and then nothing is kept.
+        """
+        if lesson.record.paused and not lesson.over:
+            raise RefusedError(REFUSALS[Error.PAUSED])
+        offset_s = self._offset_s(lesson)
+        # The unit has no use for the item, and other applications can read its commands.
+        await self._messenger.ask(
+            lesson, TaskOutcome, outcome=task.outcome, time_on_task_s=task.time_on_task_s
+        )
+        self._keep(lesson, task, offset_s)
+
+    def overhear(self, client: AsyncClient) -> None:
+        """From now on, also takes the outcomes that other programs send straight to units."""
+        loop = asyncio.get_running_loop()
+        client.overhear_tasks(partial(loop.call_soon_threadsafe, self.on_overheard))
+
+    def on_overheard(self, unit: Address, task: TaskOutcome) -> None:
+        if (lesson := self._room.lessons.get(unit)) is None:
+            return
+        # While the next lesson starts, an outcome that names none could be either learner's.
+        if task.lesson == lesson.record.id or not (task.lesson or unit in self._room.starting):
+            self._keep(lesson, task, self._offset_s(lesson))
+
+    def _offset_s(self, lesson: LiveLesson) -> float:
+        offset_s = lesson.offset_s(self._room.clock())
+        by_date_s = max(0.0, self._room.date_s() - lesson.record.started_s)
+        return by_date_s if offset_s is None else offset_s
+
+    def _keep(self, lesson: LiveLesson, task: TaskReport | TaskOutcome, offset_s: float) -> None:
+        if lesson.over or lesson.record.paused:
+            return
+        self._room.advisor.task(lesson.record.id, task.outcome, task.kind)
+        about = task.item, task.skill, task.kind, task.time_on_task_s
+        record = TaskRecord(offset_s, task.outcome, *about)
+        self._room.archive(lesson).tasks.append((lesson.name, record))
