@@ -3,8 +3,12 @@ import re
 import pytest
 
 from affectd.common.errors import InputError
+from affectd.common.evidence import Evidence
 from affectd.cues.catalogue import rows_fed
+from affectd.cues.voice.cue import BASE_RATE
+from affectd.fusion.fuser import Fuser
 from affectd.fusion.table import SHIPPED, load_table, shipped_table
+from affectd.settings.fusion import FusionSettings
 
 
 def own_table(tmp_path, *changes):
@@ -30,7 +34,9 @@ def without_row(name):
         (without_row("nod"), "cues.nod is missing"),
         (("onset_s = 20", "onset = 20"), "did you mean 'onset_s'"),
         (("damps = { face", "damps = { faec"), "'faec', which is no row"),
-        (("format = 2", "format = 3"), "format"),
+        (("format = 2", "format = 4"), "format"),
+        (("format = 2", "format = 2\nmin_confidence = 0.4"), "needs format = 3"),
+        (("format = 2", "format = 3\nmin_confidence = 0.9"), "min_confidence: .*at most 0.8"),
     ],
 )
 def test_a_fault_in_a_schools_table_is_explained(tmp_path, change, message):
@@ -71,3 +77,24 @@ def test_a_cue_that_a_table_of_format_1_silenced_gets_no_say_through_a_new_row(t
     (tmp_path / "old.toml").write_text(old)
     rows = load_table(rows_fed(), tmp_path / "old.toml").cues
     assert [rows[name].weight for name in ("lids", "glances", "grimace")] == [0, 0, 1]
+
+
+def test_the_voice_cue_takes_out_the_very_base_rate_that_the_table_puts_in():
+    rates = {name: label.base_rate for name, label in shipped_table().cues["voice"].labels.items()}
+    assert rates.pop("neutral") == 1
+    assert set(rates.values()) == {BASE_RATE}
+
+
+@pytest.mark.parametrize(
+    ("settings", "state"),
+    [({}, "unknown"), ({"min_confidence": 0.35}, "neutral"), ({"rule": "mean"}, "neutral")],
+)
+def test_a_tables_threshold_holds_for_the_product_unless_one_is_configured(
+    tmp_path, settings, state
+):
+    table = own_table(tmp_path, ("format = 2", "format = 3\nmin_confidence = 0.7"))
+    fuser = Fuser(table, FusionSettings(**settings), {})
+    for tick in range(50):
+        fuser.post({"face": Evidence(tick / 10, {"neutral": 1.0}, 1.0)}, tick / 10)
+        fuser.tick(tick / 10)
+    assert fuser.state.label == state

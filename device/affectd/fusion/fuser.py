@@ -16,6 +16,7 @@ from affectd.protocol.pad import EXPRESSION_POINTS, ORIGIN, STATE_POINTS, Point
 from affectd.settings.fusion import FusionSettings
 
 POOR_QUALITY = 0.25
+STATE_LEAD_S = 0.05
 _QUICK_S = 0.3  # expression and attention must show within a second
 _FACING = (Attention.ON_SCREEN, Attention.OFF_SCREEN)
 _STATE_PAD = [STATE_POINTS[state] for state in STATES]
@@ -34,7 +35,8 @@ class Fuser:
         self._states = Belief(STATES, [table.dynamics.persistence_s[state] for state in STATES])
         self._expressions = Belief(EXPRESSIONS, [_QUICK_S] * len(EXPRESSIONS))
         self._facings = Belief(_FACING, [_QUICK_S] * len(_FACING))
-        self.state = SteadyLabel(self._states, State.UNKNOWN, settings.threshold, 0.05, Caution())
+        threshold = settings.threshold_with(table.min_confidence)
+        self.state = SteadyLabel(self._states, State.UNKNOWN, threshold, STATE_LEAD_S, Caution())
         self.expression = SteadyLabel(self._expressions, Expression.UNKNOWN, 0.3, 0.03)
         self._facing = SteadyLabel(self._facings, Attention.UNKNOWN, 0.0, 0.05)
         self._absent = False

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from affectd.fusion.vectors import Vector, blend, shares, shares_of_logs
 
 FLOOR = 1e-3  # no cue can veto a class
-_ECHO = 0.6  # what each further opinion from the same sensor counts, against the one before
+ECHO = 0.6  # what each further opinion from the same sensor counts, against the one before
 
 
 class Opinion(msgspec.Struct, frozen=True):
@@ -59,7 +59,7 @@ def product(opinions: Sequence[Opinion]) -> Vector:
     powers = []
     for opinion in strongest:
         echo = echoes.get(opinion.sensor, 1.0)
-        echoes[opinion.sensor] = echo * _ECHO
+        echoes[opinion.sensor] = echo * ECHO
         powers.append(opinion.say * scale * echo)
     return shares_of_logs(blend(powers, [opinion.log_odds for opinion in strongest]))
 

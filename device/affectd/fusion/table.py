@@ -11,6 +11,7 @@ from affectd.common import resources, tomlfile
 from affectd.common.errors import InputError
 from affectd.protocol.labels import STATES, Cue, State
 from affectd.protocol.schema import Closed, Share
+from affectd.settings.fusion import Threshold
 
 _Positive = Annotated[float, Meta(gt=0, le=1000)]
 _Odds = Annotated[
@@ -54,9 +55,14 @@ class Dynamics(Closed, frozen=True):
 class StateTable(Closed, frozen=True):
     dynamics: Dynamics
     cues: dict[str, Row]
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2, 3] = 1
+    min_confidence: Threshold | None = None
+    fitted: dict[str, str | int | float | list[float]] = {}  # noqa: RUF012 (msgspec copies it)
+    """How `affectd fit` made the table. It is for people to read, and has no effect."""
 
     def __post_init__(self) -> None:
+        if self.format < 3 and (self.min_confidence or self.fitted):
+            raise ValueError("a table with min_confidence or [fitted] needs format = 3")
         labels = [label for row in self.cues.values() for label in row.labels.values()]
         if strays := {name for label in labels for name in label.damps} - set(self.cues):
             raise ValueError(f"damps names '{min(strays)}', which is no row under [cues]")
