@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from affectd.common.evidence import Readings
 from affectd.common.samples import Notice
@@ -37,6 +37,9 @@ class CueReader(ABC, Generic[S]):
 
     def take_baseline(self) -> None:
         """Takes what comes next as the learner at rest."""
+
+    def adopt_baseline(self, rested: Self) -> None:
+        """Uses the baseline that another reader has taken, whoever sits down. For recordings."""
 
     @property
     def baseline_state(self) -> BaselineState:

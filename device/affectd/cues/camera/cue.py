@@ -33,6 +33,7 @@ class CameraCues(CueReader[Frame]):
         self._time_s = self._acted_until_s = -math.inf
         self._baseline_state = BaselineState.NOT_ASKED
         self._asked: LearnerView | None = None  # whom the latest request was for
+        self._rested: LearnerView | None = None  # whose baseline holds for everyone who sits down
         self._lapses_s: float | None = None
         self._notices: list[Notice] = []
         self._seen: tuple[float, FaceMoment, tuple[int, ...]] | None = None  # time, face, picture
@@ -47,6 +48,9 @@ class CameraCues(CueReader[Frame]):
         self._baseline_state, self._asked, self._lapses_s = BaselineState.TAKING, None, None
         if not self._tracker.seat.taken:  # whoever is about to sit there is the learner
             self._tracker.seat.forget()
+
+    def adopt_baseline(self, rested: "CameraCues") -> None:
+        self._rested, self._baseline_state = rested.learner, BaselineState.TAKEN
 
     @property
     def baseline_state(self) -> BaselineState:
@@ -131,4 +135,6 @@ class CameraCues(CueReader[Frame]):
         if taken and not self.learner:
             self.learner = LearnerView(self._settings, self._readers)
             self._viewed_sitting = self.sitting
+            if self._rested:
+                self.learner.adopt_baseline(self._rested)
         return readings

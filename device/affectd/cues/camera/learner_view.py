@@ -87,6 +87,11 @@ class LearnerView:
         self.normal.ask(now_s)
         self._posture.normal.ask(now_s)
 
+    def adopt_baseline(self, rested: "LearnerView") -> None:
+        self.normal, self._screen = rested.normal, rested._screen
+        if rested._posture.normal.was_requested:
+            self._posture.normal = rested._posture.normal
+
     def observe(self, frame: Frame, sighting: Sighting, acted_until_s: float) -> Readings:
         """Returns the evidence in a frame. Until `acted_until_s` the learner acts an emotion."""
         face, time_s, usual = sighting.face, frame.time_s, self._usual

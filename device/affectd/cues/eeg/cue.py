@@ -46,6 +46,9 @@ class EegCue(CueReader[EegBlock]):
         """Takes the next minute as rest. Should it be unusable, the previous baseline stays."""
         self._resting, self._baseline_state, self._lapses_s = [], BaselineState.TAKING, None
 
+    def adopt_baseline(self, rested: "EegCue") -> None:
+        self.baseline, self._baseline_state = rested.baseline, BaselineState.TAKEN
+
     def advance(self, now_s: float) -> None:
         if self._baseline_state is BaselineState.TAKING:
             if self._lapses_s is None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from copy import deepcopy
 
 from affectd.common.evidence import Evidence, Readings
 from affectd.common.probability import normalised, softmax
@@ -30,6 +31,7 @@ class VoiceCue(CueReader[Sound]):
         self._lips = Lips()
         self._normal, self._mood = VoiceNormal(), self._calm_mood()
         self._acting_until_s = -math.inf
+        self._adopted: VoiceNormal | None = None
 
     def observe(self, sound: Sound) -> Readings:
         """The evidence on speech that this sound completes: the latest, if there are several."""
@@ -57,6 +59,9 @@ class VoiceCue(CueReader[Sound]):
     def take_baseline(self) -> None:
         self._normal.ask()
 
+    def adopt_baseline(self, rested: "VoiceCue") -> None:
+        self._normal = self._adopted = deepcopy(rested._normal)
+
     @property
     def baseline_state(self) -> BaselineState:
         return self._normal.request
@@ -64,7 +69,7 @@ class VoiceCue(CueReader[Sound]):
     def forget_speaker(self) -> None:
         """Someone else may have sat down. A request for a baseline that is still open is theirs."""
         waiting = self.baseline_state is BaselineState.TAKING
-        self._normal, self._mood = VoiceNormal(), self._calm_mood()
+        self._normal, self._mood = self._adopted or VoiceNormal(), self._calm_mood()
         if waiting:
             self.take_baseline()
 

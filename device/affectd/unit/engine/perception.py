@@ -42,6 +42,13 @@ class Perception:
             cue.take_baseline()
         self.advance(now_s)  # starts the time after which the request lapses
 
+    def adopt_baselines(self, rested: "Perception") -> None:
+        """Uses the baselines that `rested` has taken from another part of the same recording."""
+        for entry, cue in self._cues:
+            for same, other in rested._cues:
+                if same is entry and other.baseline_state is BaselineState.TAKEN:
+                    cue.adopt_baseline(other)
+
     def baselines(self) -> dict[SensorKind, BaselineState]:
         """Returns what has become of the latest request, for each sensor in use."""
         states = {entry.sensor: BaselineState.NOT_ASKED for entry, _ in self._cues if entry.sensor}
