@@ -20,7 +20,7 @@ export VIDEO
 .PHONY: site unit provision update offline doctor logs renew revoke uninstall
 .PHONY: server status replace retire backup restore test-guide
 .PHONY: test-train test-provision test-arm64 test-picamera
-.PHONY: card aim test-vm
+.PHONY: pilot card aim test-vm
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' Makefile
@@ -145,6 +145,9 @@ aim: setup ## help to aim the camera of UNIT=, and save its [desk] settings
 
 logs: setup ## show the latest log lines of UNIT=
 	$(STEP) logs
+
+pilot: setup ## fetch what UNIT= has kept for a pilot, as a table for each unit, into the folder TO=
+	$(STEP) pilot $(call option,TO,to)
 
 renew: setup ## reissue the certificates that expire within 180 days, or that of UNIT= now
 	$(STEP) renew

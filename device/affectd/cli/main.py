@@ -35,6 +35,7 @@ COMMANDS = {
     "evaluate pilot": "score a school's events against self-reports or raters",
     "learners list": "list whom this unit's store knows",
     "learners export": "print all that this unit stores about a learner",
+    "learners table": "write what this unit has kept for a pilot, as a table of seconds",
     "doctor": "test each part of this unit, and say how to fix it",
     "aim": "help to aim this unit's camera, and save its [desk] settings",
     "bench": "measure what each cue costs on this machine",

@@ -10,7 +10,7 @@ from affectd.cli.shared.options import host_and_port
 from affectd.cli.shared.site_steps import add_folder, pass_on, report, typed_path, wheel_of
 from affectd.common import tomlfile
 from affectd.common.errors import AffectdError, InputError
-from affectd.provision.install import batch, rollout, turnover
+from affectd.provision.install import batch, pilot_export, rollout, turnover
 from affectd.provision.install.remote import LOCAL, Machine
 from affectd.provision.server import bundle, remote_steps
 from affectd.provision.site import fleet, steps
@@ -22,8 +22,8 @@ from affectd.unit.law import jurisdictions
 log = logging.getLogger(__name__)
 
 _SITE_STEPS = ("create", "unit", "renew", "revoke", "replace", "retire")
-_UNIT_STEPS = ("provision", "offline", "uninstall", "doctor", "aim", "logs")
-_NEED_A_UNIT = ("unit", "revoke", "replace", "retire", "provision", "aim")
+_UNIT_STEPS = ("provision", "offline", "uninstall", "doctor", "aim", "logs", "pilot")
+_NEED_A_UNIT = ("unit", "revoke", "replace", "retire", "provision", "aim", "pilot")
 _EVEN_IF_REVOKED = ("logs", "doctor", "uninstall")
 _FITTED = ("host", "room", "camera", "microphone", "eeg", "led_pin", "button_pin", "username")
 
@@ -45,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         unit.add_argument(f"--{name.replace('_', '-')}")
     unit.add_argument("--wheel", type=Path, help="the software to install")
     unit.add_argument("--jobs", type=int, default=batch.JOBS, help="so many units at once")
+    unit.add_argument("--to", type=typed_path, metavar="FOLDER", help="for a pilot's tables")
     unit.add_argument("--purge", action="store_true", help="uninstall stored data too")
     unit.add_argument("--wiped", action="store_true", help="you have wiped or destroyed its card")
 
@@ -175,6 +176,9 @@ def _visit_units(args: argparse.Namespace, folder: Folder) -> None:
             for unit, host in hosts.items():
                 print(f"== {unit}", flush=True)
                 aim_unit(Machine(host), folder, unit)
+        case "pilot":
+            to = pilot_export.prepare_folder(args.to, folder.root, dry_run=args.dry_run)
+            on_each(lambda m, u: pilot_export.fetch_table(m, to / f"{u}.csv", dry_run=args.dry_run))
         case "logs":
             on_each(lambda machine, _: rollout.logs(machine))
     report(folder)

@@ -64,7 +64,7 @@ class Admission:
         Of the commands that a broker has `kept` while the unit was away, only stops still hold.
         """
         command = _read(payload)
-        if isinstance(command, commands.Forget) and (kept or self.learner in command.everyone):
+        if isinstance(command, commands.Forget) and (kept or self.learner in command.named):
             return command
         if not isinstance(command, Error) and commands.is_stop(command):
             return command

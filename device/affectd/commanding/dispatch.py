@@ -59,7 +59,10 @@ class Dispatcher(ABC, Generic[L]):
 
     @abstractmethod
     def _subjects(self) -> Iterable[str]:
-        """Every learner with stored reports or waiting events."""
+        """Every learner with stored reports, seconds of a pilot or waiting events."""
+
+    def _erase_pilot(self, subjects: Collection[str]) -> None:
+        """Drops what was kept of these learners for a pilot. A simulated unit keeps nothing."""
 
     def _held_by_panel(self) -> set[PausedBy]:
         return set()
@@ -84,7 +87,8 @@ class Dispatcher(ABC, Generic[L]):
     def terms(self) -> LessonTerms | None:
         if (lesson := self.current) is None:
             return None
-        return LessonTerms(lesson.id, lesson.sensors, lesson.permit.store, lesson.permit.lease_s)
+        permit = lesson.permit
+        return LessonTerms(lesson.id, lesson.sensors, permit.store, permit.lease_s, permit.pilot)
 
     def enforce(self) -> None:
         """Ends a lesson whose time is up, and opens or closes the sensors of any other."""
@@ -128,9 +132,11 @@ class Dispatcher(ABC, Generic[L]):
                 if command.lesson in (None, self._lesson_id):
                     self.end()
             case commands.Forget():
-                if lesson and lesson.subject in command.everyone:
+                concerned = command.named if lesson and lesson.permit.pilot else command.everyone
+                if lesson and lesson.subject in concerned:
                     self.end()
                 self._erase(command.everyone)
+                self._erase_pilot(command.named)
                 if command.census:
                     seated = [self.current.subject] if self.current else []
                     return NOBODY.adding({*seated, *self._subjects()} - command.everyone)

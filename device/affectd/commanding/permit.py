@@ -14,7 +14,8 @@ class Permit:
     ) -> None:
         self.origin_s = now_s
         self.length_s = min(longest_s, (start.minutes or math.inf) * 60)
-        self.store, self.lease_s = start.store, start.lease_s
+        self.store, self.pilot, self.lease_s = start.store, start.pilot, start.lease_s
+        self.resumes = 0  # each is a person's word that the same learner sits there
         self.lease_until_s = now_s + (start.lease_s or math.inf)
         self.empty_seat_s = empty_seat_s
         self._empty_since_s = math.inf
@@ -34,6 +35,7 @@ class Permit:
         self._until_resumed.add(PausedBy.TUTOR)
 
     def resume(self) -> None:
+        self.resumes += 1
         self._until_resumed.clear()
         self._empty_since_s = math.inf
 

@@ -34,7 +34,7 @@ class StartLesson(_Command, frozen=True, tag="lesson.start"):
 
     With `lease_s`, they are open only while `lesson.renew` keeps coming. The lesson ends after
     `minutes`, or at the unit's own limit. It first ends a lesson that is paused at an empty seat,
-    or whose id is `replaces`.
+    or whose id is `replaces`. `pilot` is the consent for the unit to keep the cues' outputs.
     """
 
     subject: Id
@@ -44,6 +44,7 @@ class StartLesson(_Command, frozen=True, tag="lesson.start"):
     lease_s: LeaseSeconds | None = None
     minutes: Annotated[float, Meta(gt=0, le=1440)] | None = None
     replaces: Id | None = None
+    pilot: bool = False
 
 
 class Renew(_Command, frozen=True, tag="lesson.renew"):
@@ -171,21 +172,28 @@ class Forget(_Command, frozen=True, tag="forget"):
     """Erases all that the unit holds about `subject` and `subjects`, and ends their lesson.
 
     With `card`, only the unit whose status names that card replies with success. With `census`,
-    the reply also sums up whom else the unit holds anything about.
+    the reply also sums up whom else the unit holds anything about. With `only_pilot`, it erases
+    only what was kept for a pilot, and ends only a lesson that keeps more of that.
     """
 
     subject: Id | None = None
     subjects: Annotated[tuple[Id, ...], Meta(max_length=MAX_FORGOTTEN)] = ()
     card: Id | None = None
     census: bool = False
+    only_pilot: bool = False
 
     def __post_init__(self) -> None:
-        if not self.everyone:
+        if not self.named:
             raise ValueError("give subject or subjects")
 
     @property
-    def everyone(self) -> frozenset[str]:
+    def named(self) -> frozenset[str]:
         return frozenset(filter(None, (self.subject, *self.subjects)))
+
+    @property
+    def everyone(self) -> frozenset[str]:
+        """The learners of whom nothing at all may stay."""
+        return frozenset() if self.only_pilot else self.named
 
 
 SensingCommand = TakeBaseline | SelfReport | TaskOutcome | AskEstimate | PracticePrompt

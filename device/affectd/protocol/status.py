@@ -42,6 +42,16 @@ class LessonTerms(Rounded, frozen=True):
     sensors: Sensors
     store: bool
     lease_s: LeaseSeconds | None = None
+    pilot: bool = False
+
+
+class PilotState(StrEnum):
+    """Whether the unit keeps the cues' outputs, whenever its lesson is not paused."""
+
+    OFF = "off"
+    KEEPING = "keeping"
+    UNSURE_WHO = "unsure_who"  # someone else may have sat down, so it waits for `resume`
+    FAILED = "failed"
 
 
 class SensorState(StrEnum):
@@ -85,7 +95,8 @@ class Status(Rounded, frozen=True, omit_defaults=True):
     """`lesson` and `sensors` are left out while the sense service is down.
 
     `card` names the storage that holds the unit's files. `connection` is new with each connection
-    to the broker, by which a unit tells its own status from a twin's.
+    to the broker, by which a unit tells its own status from a twin's. A unit that gives `lesson`
+    but no `pilot` is too old for a pilot, and refuses the arguments that belong to one.
     """
 
     online: bool
@@ -102,6 +113,7 @@ class Status(Rounded, frozen=True, omit_defaults=True):
     button: bool = False
     card: Id | None = None
     connection: Id | None = None
+    pilot: PilotState | None = None
 
     @property
     def is_first_release(self) -> bool:

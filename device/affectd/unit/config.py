@@ -59,6 +59,10 @@ class UnitSettings(Closed, frozen=True):
         return self.state_dir.expanduser() / "sense" / "learners.sqlite"
 
     @property
+    def pilot_path(self) -> Path:
+        return self.store_path.with_name("pilot")
+
+    @property
     def pause_path(self) -> Path:
         return self.store_path.with_name("paused")
 
@@ -72,6 +76,7 @@ class LessonSettings(Closed, frozen=True):
 
 class StoreSettings(Closed, frozen=True):
     retention_days: Annotated[int, Meta(ge=1, le=3650)] = 180
+    pilot_megabytes: Annotated[int, Meta(ge=2, le=10_000)] = 500
 
 
 class OutboxSettings(Closed, frozen=True):

@@ -11,7 +11,14 @@ from affectd.protocol.commands import MAX_COMMAND_BYTES, Command, Reply
 from affectd.protocol.events import Emotion
 from affectd.protocol.labels import SensorKind
 from affectd.protocol.schema import UNREADABLE, Closed, Count, Id, Moment
-from affectd.protocol.status import Alerts, LessonTerms, PauseReasons, Phase, SensorHealth
+from affectd.protocol.status import (
+    Alerts,
+    LessonTerms,
+    PauseReasons,
+    Phase,
+    PilotState,
+    SensorHealth,
+)
 
 MAX_LINE = 2 * MAX_COMMAND_BYTES
 _SEND_TIMEOUT_S = 2.0
@@ -50,6 +57,7 @@ class Health(_Message, frozen=True):
     terms: LessonTerms | None = None
     paused_by: PauseReasons = ()
     button: bool = False
+    pilot: PilotState = PilotState.OFF
 
 
 class Stored(_Message, frozen=True):

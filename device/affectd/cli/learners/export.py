@@ -12,5 +12,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    for record in stored_records(load_config(args.config).unit.store_path, args.subject):
+    unit = load_config(args.config).unit
+    for record in stored_records(unit.store_path, unit.pilot_path, args.subject):
         emit(record, "", as_json=True)

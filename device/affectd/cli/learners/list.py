@@ -1,9 +1,8 @@
 import argparse
-from datetime import UTC, datetime
 
 from affectd.cli.shared.options import add_config
 from affectd.cli.shared.output import add_json_option, emit
-from affectd.learner.store import opened
+from affectd.learner.export import holdings
 from affectd.unit.config import load_config
 
 
@@ -13,11 +12,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    path = load_config(args.config).unit.store_path
-    if not path.exists():
-        return
-    with opened(path) as store:
-        for subject, reports, *span_s in store.learners():
-            first, last = (datetime.fromtimestamp(time_s, UTC) for time_s in span_s)
-            record = {"subject": subject, "reports": reports, "first": first, "last": last}
-            emit(record, f"{subject}: {reports} reports, {first:%F} to {last:%F}", args.json)
+    unit = load_config(args.config).unit
+    for held in holdings(unit.store_path, unit.pilot_path):
+        pilot = f" and {held.pilot_seconds} seconds for a pilot" * bool(held.pilot_seconds)
+        dates = f", {held.first:%F} to {held.last:%F}"
+        emit(held, f"{held.subject}: {held.reports} reports{pilot}{dates}", args.json)

@@ -75,9 +75,9 @@ class Machine:
         self.run("sh", "-c", script, "sh", *words, terminal=True)
 
     @contextmanager
-    def temporary_copy(self, paths: Mapping[str, Path]) -> Iterator[str]:
+    def temporary_copy(self, paths: Mapping[str, Path], under: str = "/var/tmp") -> Iterator[str]:
         """Copies the paths, under those names, into a private folder that is removed afterwards."""
-        unpack = 'folder=$(mktemp -d -p /var/tmp) && tar -xmof - -C "$folder" && echo "$folder"'
+        unpack = f'folder=$(mktemp -d -p {under}) && tar -xmof - -C "$folder" && echo "$folder"'
         with tempfile.TemporaryFile() as packed:
             with tarfile.open(fileobj=packed, mode="w") as archive:
                 for name, path in paths.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from affectd.common.errors import InputError
-from affectd.protocol.status import Alert, SensorState, Status
+from affectd.protocol.status import Alert, PilotState, SensorState, Status
 from affectd.provision.site.site import Site
 from affectd.tutor import Client
 from affectd.tutor.client.unit_list import ListedUnit
@@ -46,6 +46,8 @@ def _problems(listed: ListedUnit | None, status: Status | None) -> Iterator[str]
             yield "sense service down"
         sensors = (status.sensors or {}).items()
         yield from (f"{kind} failed" for kind, each in sensors if each.state is SensorState.FAILED)
+        if status.pilot is PilotState.FAILED:
+            yield "cannot keep pilot data"
         yield from (a.replace("_", " ") for a in status.alerts if a is not Alert.PAUSED_BY_BUTTON)
     issued = listed and listed.certificate_expires
     if issued and issued < datetime.now(UTC) + WARN_BEFORE and not (status and status.online):
@@ -63,7 +65,7 @@ def row(unit: str, listed: ListedUnit | None, status: Status | None) -> tuple[st
     return (
         unit,
         listed.room if listed else "",
-        str(state),
+        f"{state}{', pilot' * bool(said.terms and said.terms.pilot)}",
         said.version,
         " ".join(f"{kind}:{health}" for kind, health in fitted.items()),
         "" if said.temperature_c is None else f"{said.temperature_c:.0f} °C",

@@ -16,6 +16,7 @@ from affectd.protocol.status import (
     SIMULATED_CARD,
     Alert,
     OutboxHealth,
+    PilotState,
     SensorHealth,
     SensorState,
     Status,
@@ -89,6 +90,7 @@ class SimulatedUnit:
             button=Alert.PAUSED_BY_BUTTON in faults,
             terms=lessons.terms,
             paused_by=lessons.paused_by,
+            pilot=PilotState.KEEPING if lessons.terms and lessons.terms.pilot else PilotState.OFF,
         )
         self.session.publish("status", status, self._on_status_ack)
 

@@ -14,7 +14,7 @@ from affectd.common.errors import InputError
 from affectd.protocol import commands
 from affectd.protocol.commands import Command, Error, Reply
 from affectd.protocol.labels import SensorKind
-from affectd.protocol.status import Alert, PausedBy, raised
+from affectd.protocol.status import Alert, PausedBy, PilotState, raised
 from affectd.sensors.rig import Rig
 from affectd.unit.config import Config
 from affectd.unit.link import Health, Observation
@@ -45,6 +45,7 @@ class SenseDispatcher(Dispatcher[Lesson]):
         self._config, self._rig = config, rig
         self._records = LearnerRecords(config)
         self._to_erase: set[str] = set()
+        self._to_erase_of_pilot: set[str] = set()
         self._expiry_s: dict[str, float] = {}  # of each lesson without consent to store
         self._logged: Set[PausedBy] = set()
         self._dropped = 0
@@ -95,6 +96,7 @@ class SenseDispatcher(Dispatcher[Lesson]):
             self.terms,
             self.paused_by,
             panel.has_button,
+            self.current.pilot.state if self.current and self.current.pilot else PilotState.OFF,
         )
 
     def obey_all(self, waiting: list[Command]) -> list[Reply]:
@@ -119,7 +121,9 @@ class SenseDispatcher(Dispatcher[Lesson]):
 
     def _erase_from_store(self) -> bool:
         subjects, self._to_erase = self._to_erase, set()
-        return not subjects or self._records.forget(subjects)
+        of_pilot, self._to_erase_of_pilot = self._to_erase_of_pilot, set()
+        erased = not subjects or self._records.forget(subjects)
+        return (not of_pilot or self._records.pilot.forget(of_pilot)) and erased
 
     def _held_by_panel(self) -> set[PausedBy]:
         panel = self._rig.panel
@@ -151,6 +155,8 @@ class SenseDispatcher(Dispatcher[Lesson]):
         self._rig.close()
         self._logged = set()
         self._rig.panel.explain(self._logged)
+        if lesson.pilot:
+            lesson.pilot.close()
         self._queue(lesson.last_words())
         log.info("lesson %s ended", lesson.id)
 
@@ -160,3 +166,6 @@ class SenseDispatcher(Dispatcher[Lesson]):
     def _erase(self, subjects: Collection[str]) -> None:
         self.waiting = deque((e for e in self.waiting if e.subject not in subjects), MAX_WAITING)
         self._to_erase.update(subjects)
+
+    def _erase_pilot(self, subjects: Collection[str]) -> None:
+        self._to_erase_of_pilot.update(subjects)

@@ -10,6 +10,7 @@ from affectd.learner.examples import Example
 from affectd.learner.personal import PersonalModel, learn
 from affectd.learner.store import LearnerStore, opened
 from affectd.unit.config import Config
+from affectd.unit.sense.pilot_records import PilotRecords
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class LearnerRecords:
         self._trainer = ThreadPoolExecutor(1, "trainer")
         self._clock: RetentionClock | None = None
         self.failed = False
+        self.pilot = PilotRecords(config)
 
     def _use(self, work: Callable[[LearnerStore], object], *, create: bool = False) -> bool:
         """Does the work, and says whether it could. A fault costs only the personal models."""
@@ -49,16 +51,17 @@ class LearnerRecords:
         return self._trainer.submit(learn, examples)
 
     def subjects(self) -> list[str]:
-        """Every learner in the store. Raises InputError if that cannot be known."""
+        """Every learner in either store. Raises InputError if that cannot be known."""
         found: list[str] = []
         if not self._use(lambda store: found.extend(store.subjects())):
             raise InputError(f"{self._path} cannot be read")
-        return found
+        return [*found, *self.pilot.subjects()]
 
     def forget(self, subjects: Collection[str]) -> bool:
         return self._use(lambda store: store.forget(*subjects))
 
     def expire(self) -> None:
+        self.pilot.expire()
         self._use(lambda store: store.expire(self._clock_of(store).cutoff_s(self._retention_days)))
 
     def _clock_of(self, store: LearnerStore) -> RetentionClock:

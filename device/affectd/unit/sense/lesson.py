@@ -25,6 +25,7 @@ from affectd.unit.engine.engine import Engine
 from affectd.unit.engine.personalizer import Personalizer
 from affectd.unit.link import Observation
 from affectd.unit.sense.learner_records import LearnerRecords
+from affectd.unit.sense.pilot_keeper import PilotKeeper
 from affectd.unit.sense.shedding import BEHIND_S, Shedder
 
 # While a recording's samples come, they alone move the engine on, which makes a replay equal an
@@ -56,6 +57,10 @@ class Lesson:
         if start.store:
             self._training = records.train(self.subject)
         self._engine = Engine(self.id, config, set(self.sensors), weights, self._personalizer)
+        self.pilot: PilotKeeper | None = None
+        if start.pilot:
+            whose = self.subject, self.id, permit
+            self.pilot = PilotKeeper(*whose, self._engine, records.pilot, clock)
         self._interpreter = self_reports.ReportInterpreter()
         permit.origin_s = clock()  # after the models have loaded
         self._shedder = Shedder(live=rig.live)
@@ -67,6 +72,9 @@ class Lesson:
         before, self._paused_by = self._paused_by, paused_by
         if paused_by or not self._rig.is_open:
             self._rig.close()
+        if self.pilot:
+            changed = self._seat_may_have_changed(paused_by)
+            self.pilot.apply(paused=bool(paused_by), seat_may_have_changed=changed)
         if PausedBy.BUTTON in paused_by:  # whoever presses it is at the desk
             self.permit.note_seat(False, self._clock())
         if self._rig.is_open:
@@ -170,4 +178,6 @@ class Lesson:
             if superseded:
                 superseded.cancel()
         self._engine.report(point, imagined=report.imagined)
+        if self.pilot:
+            self.pilot.note_report()
         return self._interpreter.understand(report, now_s, self._personal)

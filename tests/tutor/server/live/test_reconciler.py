@@ -5,17 +5,18 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 
 import pytest
+from msgspec.structs import replace
 
 from affectd.protocol import commands
 from affectd.protocol.census import NOBODY
 from affectd.protocol.commands import Error, Renewed, Reply
-from affectd.protocol.status import Alert, LessonTerms, OutboxHealth, Phase, Status
+from affectd.protocol.status import Alert, LessonTerms, OutboxHealth, Phase, PilotState, Status
 from affectd.protocol.topics import Address
 from affectd.tutor.feedback.rules import Advisor
 from affectd.tutor.server.live.classroom import Classroom
 from affectd.tutor.server.live.reconciler import PAGES_FIRST_S, Reconciler
 from affectd.tutor.server.storage.archive import Archive
-from affectd.tutor.server.storage.roster import Learner
+from affectd.tutor.server.storage.roster import Consent, Learner
 from affectd.tutor.server.storage.school import NEVER_S, LessonRecord, School
 from support.clocks import Clocks
 from support.events import DESK
@@ -160,3 +161,31 @@ def test_erasures_leave_room_for_renewals_and_for_a_unit_whose_lesson_was_ended(
         room.enforce_consent()
         assert 0 < len(reconciler.due(others)) <= 100
         assert kinds(reconciler.due([DESK])) == ["lesson.end", "forget"]
+
+
+@pytest.mark.parametrize("leavers", [3, 130])
+@pytest.mark.parametrize("pilot", [PilotState.OFF, None])
+def test_withdrawing_from_a_pilot_erases_only_that_and_asks_no_older_unit(
+    tmp_path, clocks, pilot, leavers
+):
+    names = [f"p{number}" for number in range(leavers)]
+    with tutor(tmp_path, clocks) as (room, _):
+        school = room.school
+        school.save_learners([Learner(n, consent=Consent(store=True, pilot=True)) for n in names])
+        for name in names:
+            school.withdraw(Learner(name, consent=Consent(store=name != "p1")))
+    with tutor(tmp_path, clocks) as (room, reconciler):
+        erasures, sent = room.school.erasures, {False: set(), True: set()}
+        room.on_status(DESK, Status(True, "1", card="a"))  # its age shows only once it senses
+        for each in reconciler.due():
+            reconciler.answered(each, Reply("x", True))
+        assert len(erasures.owed(DESK, "a")) == leavers
+        room.on_status(DESK, replace(RUNNING, pilot=pilot))
+        for _ in range(10):
+            clocks.true_s += 5
+            for each in (due for due in reconciler.due() if due.kind is commands.Forget):
+                sent["only_pilot" in each.arguments].update(each.arguments["subjects"])
+                census = NOBODY.adding(names) if each.arguments["census"] else None
+                reconciler.answered(each, Reply("x", True, result=census))
+        assert sent == {False: {"p1"}, True: set(names) - {"p1"} if pilot else set()}
+        assert erasures.owed(DESK, "a") == []

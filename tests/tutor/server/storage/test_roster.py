@@ -297,3 +297,18 @@ def test_withdrawals_that_the_first_release_recorded_hold_against_a_file(tmp_pat
             ("Bo Elm", "9D", "", CAMERA),
             ("Zoë Ash", "9D", "desk-1", Consent(microphone=True)),
         ]
+
+
+@pytest.mark.parametrize(
+    "heading", ["Pilot", "Pilot study", "Research consent", "Consent", "Store"]
+)
+def test_only_its_own_column_gives_consent_to_a_pilot(school, heading):
+    steps = plan(school, f"name,{heading}\nAda,yes\n")
+    assert not steps[0].after.consent.pilot
+    load(school, f"name,{heading},AffectD Pilot\nAda,no,yes\n")
+    saved = lines(roster_rows(school.learners.values()))
+    assert [each.consent for each in opened(saved).entries()] == [
+        {"camera": False, "microphone": False, "eeg": False, "store": False, "pilot": True}
+    ]
+    load(school, "name,affectd pilot\nAda,no\n")
+    assert plan(school, saved)[0].withheld == ["pilot"]

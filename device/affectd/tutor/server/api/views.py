@@ -50,6 +50,7 @@ def tile(
         "group": learner.group if learner else "",
         **_condition(room, lesson, connected),
         "store": record.store,
+        "pilot": record.pilot,
         "senses": bool(record.sensors) or not record.ours,
         "need": bool(room.calls.reasons(record.id)),
         "missed": lesson.missed,
@@ -97,6 +98,7 @@ def for_learner(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[st
     record, now_s = lesson.record, room.clock()
     status, learner = room.units.status(record.unit), room.school.learners.get(record.subject)
     consented = learner.consent.sensors if learner and record.ours else record.sensors
+    terms = status.terms if status and status.terms and status.terms.lesson == record.id else None
     condition = _condition(room, lesson, connected)
     running, feedback = condition["phase"] == "running", None
     event = lesson.fresh(now_s) if running else None
@@ -117,6 +119,8 @@ def for_learner(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[st
         "leased": bool(record.lease_s),
         "ours": record.ours,
         "store": record.store,
+        "pilot": record.pilot or bool(terms and terms.pilot),
+        "pilot_state": status.pilot if status and terms else None,
         "consented": consented,
         "opened": record.sensors,
         "sensors": {k: v.state for k, v in ((status and status.sensors) or {}).items()},

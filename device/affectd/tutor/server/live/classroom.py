@@ -175,15 +175,15 @@ class Classroom:
         return told | self.units.paused_by(lesson.record.unit, lesson.record.id)
 
     def _has_consent(self, record: LessonRecord) -> bool:
-        sensors, store = record.sensors, record.store
+        sensors, store, pilot = record.sensors, record.store, record.pilot
         if record.ours and record.subject not in self.school.learners:
             return False
         if not record.ours and (status := self.units.status(record.unit)):
             if status.terms and status.terms.lesson == record.id:
-                sensors, store = status.terms.sensors, status.terms.store
+                sensors, store, pilot = status.terms.sensors, status.terms.store, status.terms.pilot
             elif not status.card:
                 sensors = tuple(k for k, v in (status.sensors or {}).items() if v.state in _IN_USE)
-        return self.school.allows(record.subject, sensors, store)
+        return self.school.allows(record.subject, sensors, store, pilot)
 
     def enforce_consent(self, lessons: Iterable[LiveLesson] | None = None) -> list[LiveLesson]:
         """Ends and returns the lessons that go beyond consent, whoever began them."""

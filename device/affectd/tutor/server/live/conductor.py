@@ -103,6 +103,7 @@ class Conductor:
         terms["weights"] = {} if given.sensors else {Cue.ACTIVITY: 0}
         # A unit of the first release names no card, and refuses these two.
         limits = {"lease_s": lease_s, "minutes": minutes} if status.card else {}
+        terms["pilot"] = given.pilot and status.pilot is not None  # an older unit would refuse it
         room.starting[unit] = []
         try:
             async with self._while_consenting(learner):
@@ -118,6 +119,7 @@ class Conductor:
                 retained_from_s=room.retention_s(),
                 lease_s=lease_s,
                 minutes=minutes,
+                pilot=given.pilot,
             )
             return room.open(record)
         finally:
@@ -140,7 +142,8 @@ class Conductor:
 
     def _break_off_starts(self) -> None:
         for limit, was in list(self._starts.items()):
-            if not self._school.allows(was.subject, was.consent.sensors, was.consent.store):
+            given = was.consent
+            if not self._school.allows(was.subject, given.sensors, given.store, given.pilot):
                 del self._starts[limit]
                 limit.reschedule(0)
 
@@ -220,7 +223,8 @@ class Conductor:
         """Deletes the history of the learners who are being erased."""
         async with self._wiping:
             if erasures := list(self._school.erasures.unwiped):
-                for archive in (self._room.unstored, self._room.stored):
-                    await archive.erase([each.subject for each in erasures])
+                whole = [each.subject for each in erasures if not each.only_pilot]
+                for archive in (self._room.unstored, self._room.stored) if whole else ():
+                    await archive.erase(whole)
                 self._school.erasures.wiped(erasures)
                 self._school.tidy(self._room.retention_s())

@@ -4,6 +4,7 @@ A card that owes more than fits in one command is asked for its census. It is th
 learners that it may hold. The card itself answers, so this also covers lessons never seen here.
 """
 
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from affectd.protocol.census import Census
@@ -27,6 +28,20 @@ class _Shortlist(NamedTuple):
     census: Census
 
 
+def _one_command(owed: list[Erasure], last: int, status: Status) -> tuple[list[Erasure], int]:
+    """The first erasures that can share a `forget`, and the last that its success would confirm.
+
+    `last` is what all of `owed` would confirm. A unit that is too old for a pilot has kept nothing
+    for one. Whether it is too old shows only while its sense service runs.
+    """
+    if status.pilot is None:
+        if status.lesson is None:
+            last = next((each.number - 1 for each in owed if each.only_pilot), last)
+        owed = [each for each in owed if not each.only_pilot]
+    named = list(takewhile(lambda e: e.only_pilot == owed[0].only_pilot, owed[:MAX_FORGOTTEN]))
+    return named, min([last, *(each.number - 1 for each in owed[len(named) :][:1])])
+
+
 class Eraser:
     def __init__(self, school: School) -> None:
         self._school, self._erasures = school, school.erasures
@@ -45,12 +60,13 @@ class Eraser:
         if not named:
             return []
         if not status.online:  # so that it publishes nothing of the lesson that has just ended
-            if self._left_at_broker.get(unit) == last:
+            if self._left_at_broker.get(unit) == named[-1].number:
                 return []
-            self._left_at_broker[unit] = last
+            self._left_at_broker[unit] = named[-1].number
         self._busy.add(unit)
         newest, subjects = self._erasures.listed[-1].number, [each.subject for each in named]
         several = {"subjects": subjects, "card": status.card, "census": last < newest}
+        several |= {"only_pilot": True} if named[0].only_pilot else {}
         arguments: dict[str, Any] = several if status.card else {"subject": subjects[0]}
         timeout_s = _ERASE_S if status.online else RETRY_S
         return [Instruction(unit, Forget, arguments, None, last, timeout_s, newest)]
@@ -61,14 +77,16 @@ class Eraser:
         if shortlist and shortlist.card == card:
             owed = [e for e in self._erasures.owed(unit, card) if e.number <= shortlist.newest]
             held = [each for each in owed if shortlist.census.may_hold(each.subject)]
-            if len(held) > MAX_FORGOTTEN:
-                return held[:MAX_FORGOTTEN], held[MAX_FORGOTTEN].number - 1
-            if held:
-                return held, shortlist.newest
-            self._erasures.confirm(unit, card, shortlist.newest)
+            named, last = _one_command(held, shortlist.newest, status)
+            if named:
+                return named, last
+            self._erasures.confirm(unit, card, last)
         self._shortlists.pop(unit, None)
         owed = self._erasures.owed(unit, card, MAX_FORGOTTEN if status.card else 1)
-        return owed, owed[-1].number if owed else 0
+        named, last = _one_command(owed, owed[-1].number if owed else 0, status)
+        if not named:
+            self._erasures.confirm(unit, card, last)
+        return named, last
 
     def answered(self, sent: Instruction, reply: Reply | None, now_s: float) -> None:
         unit, card = sent.unit, sent.arguments.get("card", UNNAMED_CARD)

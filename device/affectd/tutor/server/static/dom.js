@@ -177,6 +177,7 @@ const ICONS = {
   microphone: "M9 6a3 3 0 0 1 6 0v5a3 3 0 0 1-6 0zM5.5 11a6.5 6.5 0 0 0 13 0M12 17.5V21",
   eeg: "M2 12h4l2.5-7 4 14 3-10 1.5 3h5",
   store: "M4 4h16v5H4zM5.5 9v11h13V9M10 13h4",
+  pilot: "M9 3h6M10 3v6l-5 10a1.4 1.4 0 0 0 1.3 2h11.4a1.4 1.4 0 0 0 1.3-2L14 9V3M7.5 15h9",
   pause: "M9 5v14M15 5v14",
   play: "M8 5l11 7-11 7z",
   close: "M6 6l12 12M18 6L6 18",

@@ -20,7 +20,7 @@ async function review(done) {
     shown().map(({ learner, back, ticks }) => [back, nameOf(learner), learner.group, ...ticks.map(([, box]) => box)])));
   draw();
   dialog("Confirm restored learners", (box) => [
-    h("p", "The ticks are as the backup had them. Compare them with the consent that the school holds today. Leave out anyone who has asked to be forgotten. Unticking Keep history erases it."),
+    h("p", "The ticks are as the backup had them. Compare them with the consent that the school holds today. Leave out anyone who has asked to be forgotten. Unticking Keep history or Pilot study erases what was kept."),
     h("div.row", groupPicker(learners, "", { onchange: (event) => { group = event.target.value; draw(); } }),
       button("Choose all shown", () => shown().forEach(({ back }) => { back.checked = true; }))),
     list,

@@ -1,6 +1,6 @@
 // Loading a roster file: what each column is, whom each row is about, and what would change.
 
-import { CONSENTS, consentTags } from "./consent.js";
+import { CONSENTS, consentTags, erasedBy } from "./consent.js";
 import { button, choose, clearError, dialog, field, fill, h, icon, sentence, showError, table } from "./dom.js";
 import { api, nameOf, tellOutcome, withQuery } from "./staff.js";
 import { count } from "./words.js";
@@ -16,12 +16,12 @@ const USES = {
 const [SAME, NEW, SKIP] = ["=same", "=new", "=skip"];
 
 const isOpen = (row) => row.maybe.length > 0 && !row.answer;
-const erases = ({ before, after }) => Boolean(before?.consent.store && after && !after.consent.store);
+const erases = ({ before, after }) => erasedBy(before?.consent, after?.consent);
 const titleOf = ({ heading }, at) => heading || `Column ${at + 1}`;
 
 function changes({ before, after }) {
   if (!before || !after) return [];
-  const withdrawn = (key) => (key === "store" ? "withdrawn, which erases it" : "withdrawn");
+  const withdrawn = (key) => (key === "store" || key === "pilot" ? "withdrawn, which erases it" : "withdrawn");
   return [
     ...Object.keys(CONSENTS).filter((key) => before.consent[key] !== after.consent[key])
       .map((key) => `${CONSENTS[key]}: ${after.consent[key] ? "given" : withdrawn(key)}`),
@@ -130,7 +130,7 @@ export async function loadRoster(file, done) {
       rows.length > limit && button(`Show more of the ${rows.length.toLocaleString("en")}`, () => { limit += 5 * PAGE; draw(); }));
     agreed.checked = false;
     fill(erasing, erased.length > 0 && h("label.check.problem", agreed,
-      `Erase for good the history of ${erased.length > 2 ? count(erased.length, "learner") : erased.map((row) => nameOf(row.before)).join(" and ")}`));
+      `Erase for good the ${[...new Set(erased.map((row) => (erases(row) === "store" ? "history" : "pilot data")))].join(" or ")} of ${erased.length > 2 ? count(erased.length, "learner") : erased.map((row) => nameOf(row.before)).join(" and ")}`));
     if (focused) list.closest("dialog")?.querySelector(`[data-key="${focused}"]`)?.focus({ preventScroll: true });
   }
 
@@ -142,7 +142,8 @@ export async function loadRoster(file, done) {
       box.querySelector(`[data-key="row-${open.line}"]`)?.focus();
       throw new Error(`First say who ${open.name} is, on line ${open.line}.`);
     }
-    if (plan.rows.some(erases) && !agreed.checked) throw new Error("This file withdraws Keep history. Tick the box to erase those lessons.");
+    const withdrawn = plan.rows.map(erases).find(Boolean);
+    if (withdrawn && !agreed.checked) throw new Error(`This file withdraws ${CONSENTS[withdrawn]}. Tick the box to erase what was kept.`);
     try {
       const loaded = await send({ apply: true, was: plan.was });
       box.close();

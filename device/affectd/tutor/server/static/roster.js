@@ -1,6 +1,6 @@
 // The list of learners, and the form for one.
 
-import { CONSENTS, consentTags, forget } from "./consent.js";
+import { CONSENTS, consentTags, erasedBy, forget } from "./consent.js";
 import { button, confirm, dialog, field, filePicker, fill, guarded, h, icon, redraw, submit, table } from "./dom.js";
 import { showHeld } from "./held.js";
 import { loadRoster } from "./roster-file.js";
@@ -10,6 +10,7 @@ import { count, moment } from "./words.js";
 const MEANINGS = {
   camera: "Face, gaze and posture.", microphone: "Tone of voice, never words.", eeg: "Mental effort.",
   store: "Lessons are kept here, and self-reports on the unit. Unticking it erases both.",
+  pilot: "The unit keeps what each cue made of every second, and observers note how they seem. Both go to researchers. Unticking it erases both.",
 };
 const PAGE = 200;
 const DETAILS = ["name", "group", "desk", "school_id"];
@@ -39,9 +40,12 @@ async function edit(subject, groups, done) {
         tellOutcome(outcome.merged ? "Saved. Someone else changed this learner meanwhile, and their change was kept too." : "Saved.", outcome);
         await done();
       }
-      if (consent.store || !learner?.consent.store) return save();
-      return confirm(`Erase the history of ${nameOf(learner)}?`, [
-        h("p", "Without Keep history, their stored lessons are erased here, and their self-reports on every unit."), h("p.hint", "It cannot be undone."),
+      const erased = erasedBy(learner?.consent, consent);
+      if (!erased) return save();
+      return confirm(`Erase the ${erased === "store" ? "history" : "pilot data"} of ${nameOf(learner)}?`, [
+        erased === "store" && h("p", "Without Keep history, their stored lessons are erased here, and their self-reports on every unit."),
+        learner.consent.pilot && h("p", "What observers noted is erased here, and what was kept for the pilot on every unit. Files that were exported are not reached."),
+        h("p.hint", "It cannot be undone."),
       ], "Erase and save", save);
     });
     return h("form", { onsubmit: send },

@@ -9,8 +9,9 @@ export async function showSlips(lessons, { renew = false, warning = "" } = {}) {
   const { origin, slips } = await api(renew ? "links?renew" : "links", { lessons });
   if (!slips.length) throw new Error("That lesson has ended, so it has no link.");
   const copy = async (link, { target }) => { await navigator.clipboard.writeText(link); fill(target, "Copied"); };
-  const slip = ({ name, unit, code }, ...more) => h("div.slip",
-    h("strong", name), h("small", deskOf(unit), h("br"), `${origin}/learn`), h("code", code.match(/.{4}/g).join("-")), more);
+  const slip = ({ name, unit, code, pilot }, ...more) => h("div.slip",
+    h("strong", name), h("small", deskOf(unit), h("br"), `${origin}/learn`), h("code", code.match(/.{4}/g).join("-")),
+    pilot && h("small", "This lesson is part of a pilot study. Your page says what is kept."), more);
   const box = dialog("Learners’ links", (self) => [
     warning && h("p.banner", icon("warning"), warning),
     h("p.hint", "Give each learner only their own. It opens that one lesson, and stops working when the lesson ends."),

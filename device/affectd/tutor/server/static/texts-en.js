@@ -106,6 +106,14 @@ export default {
     },
     alias: (subject) => `It also sent the time, and called you “${subject}”.`,
   },
+  pilot: {
+    title: "You are in a pilot study",
+    keeps: "Every second, your desk keeps a few numbers about how you seem, and any feeling that you tell it. It keeps no picture or sound, and nothing while you pause.",
+    watched: "A visitor may look at you now and then, and note how you seem.",
+    why: "Researchers get this without your name, to make the guesses better. You can ask your teacher to stop it and erase it.",
+    unsure: (name) => `Your desk has stopped keeping these numbers, in case someone else sat down. Are you ${name}?`,
+    confirm: "Yes, it’s me",
+  },
   knowing: {
     title: "Better guesses",
     calmOnly: "A calm moment shows your desk how you look and sound at rest.",

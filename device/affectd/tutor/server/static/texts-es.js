@@ -109,6 +109,14 @@ export default {
     },
     alias: (subject) => `También ha enviado la hora, y te ha llamado «${subject}».`,
   },
+  pilot: {
+    title: "Participas en un estudio piloto",
+    keeps: "Cada segundo, tu mesa guarda unos números sobre cómo pareces estar, y las emociones que tú le dices. No guarda imágenes ni sonido, y no guarda nada mientras estás en pausa.",
+    watched: "Puede que una persona te mire de vez en cuando y anote cómo pareces estar.",
+    why: "Quienes investigan lo reciben sin tu nombre, para que la mesa acierte más. Puedes pedir a tu profe que lo pare y lo borre.",
+    unsure: (name) => `Tu mesa ha dejado de guardar estos números, por si se ha sentado otra persona. ¿Eres ${name}?`,
+    confirm: "Sí, soy yo",
+  },
   knowing: {
     title: "Para que adivine mejor",
     calmOnly: "Un momento de calma enseña a tu mesa cómo son tu cara y tu voz en reposo.",

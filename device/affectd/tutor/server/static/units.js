@@ -12,6 +12,7 @@ const ALERTS = {
 };
 const SENSOR_STATES = { ok: "on", opening: "opening", closed: "off", failed: "failed", not_allowed: "not allowed" };
 const PHASES = { idle: "Ready", running: "In a lesson", paused: "Paused" };
+const PILOT = { keeping: "Keeps pilot data", unsure_who: "Pilot data waits for the learner to say who they are" };
 const GONE = { revoked: "Revoked", retired: "Retired, but its card is not wiped" };
 const PAGE = 100;
 
@@ -24,6 +25,7 @@ function problems({ unit, status, owed, seen, standing, absent_cards: absent }) 
     status?.online && !status.lesson && "Its sense service is down",
     ...Object.entries(status?.sensors ?? {}).map(([kind, { state }]) => state === "failed" && `${SENSORS[kind]} failed`),
     ...(status?.alerts ?? []).map((alert) => ALERTS[alert]),
+    status?.pilot === "failed" && "It cannot keep pilot data",
     status?.outbox?.depth > 10 && `${count(status.outbox.depth, "event")} waiting`,
     status?.outbox?.dropped > 0 && `${count(status.outbox.dropped, "event")} dropped`,
     owed.includes("end") && "Has yet to end a lesson",
@@ -42,11 +44,11 @@ function row({ unit, status, trouble, seen, room, certificate_expires: issued, a
   return [
     [h("strong", deskOf(unit)), h("small", room || unit.split("/")[0])],
     trouble.length ? h("span.tags", trouble.map((text) => h("span.tag.warn", icon("warning"), text))) : h("span.tag.on", icon("tick"), "Healthy"),
-    [PHASES[status?.lesson], status?.paused_by && h("small", whyPaused(status.paused_by))],
+    [PHASES[status?.lesson], status?.paused_by && h("small", whyPaused(status.paused_by)), PILOT[status?.pilot] && h("small", PILOT[status.pilot])],
     h("span.tags", Object.entries(status?.sensors ?? {}).filter(([, { state }]) => SENSOR_STATES[state]).map(([kind, { state }]) =>
       h(state === "ok" ? "span.tag.on" : "span.tag", `${SENSORS[kind]} ${SENSOR_STATES[state]}`))),
     status?.temperature_c != null && `${Math.round(status.temperature_c)} °C`,
-    status?.version,
+    [status?.version, status?.lesson && !status.pilot && h("small", "Too old for a pilot")],
     expires && h("span.whole", new Date(expires).toLocaleDateString([], { dateStyle: "medium" })),
     [["running", "paused"].includes(status?.lesson) && button("End lesson", () => endAtDesk(unit, status), ".quiet", named("End lesson")),
       seen && (!status?.online || absent.length > 0) && button(status?.online ? "Retire old card" : "Retire", retire, ".quiet", named("Retire"))],

@@ -18,8 +18,11 @@ UNNAMED_CARD = ""  # that of a unit of the first release, whose status names non
 
 
 class Erasure(NamedTuple):
+    """With `only_pilot`, the learner's history and self-reports stay."""
+
     number: int
     subject: str
+    only_pilot: bool = False
 
 
 class Erasures:
@@ -27,9 +30,10 @@ class Erasures:
 
     def __init__(self, db: sqlite3.Connection, writes: PendingWrites) -> None:
         self._writes = writes
-        rows = db.execute("SELECT number, subject, wiped FROM erasures ORDER BY number").fetchall()
-        self.listed = [Erasure(number, subject) for number, subject, _ in rows]
-        self.unwiped = {Erasure(number, subject) for number, subject, wiped in rows if not wiped}
+        rows = db.execute("SELECT number, subject, only_pilot, wiped FROM erasures ORDER BY number")
+        found = {Erasure(n, subject, bool(only)): wiped for n, subject, only, wiped in rows}
+        self.listed = list(found)
+        self.unwiped = {each for each, wiped in found.items() if not wiped}
         self.cards: dict[Address, dict[str, int]] = {}
         for site, unit, card, confirmed in db.execute("SELECT * FROM cards"):
             self.cards.setdefault(Address(site, unit), {})[card] = confirmed
@@ -39,11 +43,12 @@ class Erasures:
         return [number for cards in self.cards.values() for number in cards.values()]
 
     def _save(self, erasure: Erasure, *, wiped: bool) -> None:
-        self._writes.add(erasure, "REPLACE INTO erasures VALUES (?, ?, ?)", *erasure, wiped)
+        sql = "REPLACE INTO erasures (number, subject, only_pilot, wiped) VALUES (?, ?, ?, ?)"
+        self._writes.add(erasure, sql, *erasure, wiped)
 
-    def add(self, subject: str) -> None:
+    def add(self, subject: str, *, only_pilot: bool = False) -> None:
         self._last += 1
-        self.listed.append(erasure := Erasure(self._last, subject))
+        self.listed.append(erasure := Erasure(self._last, subject, only_pilot))
         self.unwiped.add(erasure)
         self._save(erasure, wiped=False)
 
@@ -100,7 +105,7 @@ class Erasures:
         behind = sorted((min(c.values(), default=last), unit) for unit, c in self.cards.items())
         found = {
             subject: units
-            for number, subject in self.listed
+            for number, subject, _ in self.listed
             if (units := [unit for confirmed, unit in behind[:named] if confirmed < number])
         }
         return found, sum(confirmed < last for confirmed, _ in behind)

@@ -140,13 +140,13 @@ class _Restoration:
                     if other.has_forgotten(subject):
                         school.forget(subject, self._now_s)
                 for erasure in other.erasures.listed:
-                    school.erasures.add(erasure.subject)
+                    school.erasures.add(erasure.subject, only_pilot=erasure.only_pilot)
 
     def _sift(self, history: History, then: School, school: School) -> None:
         """Erases the lessons that must not come back, and holds those that nothing vouches for."""
         held.release_all_lessons(history.db)
         stored = {subject for (subject,) in history.db.execute("SELECT subject FROM lessons")}
-        erased = stored & {each.subject for each in school.erasures.unwiped}
+        erased = stored & {each.subject for each in school.erasures.unwiped if not each.only_pilot}
         if HISTORY in self.lost:
             erased |= {each for each in stored if not _still_stored(each, then, school)}
         history.erase(list(erased))

@@ -25,20 +25,24 @@ Desk = Annotated[str, Meta(pattern=DESK_PATTERN, description="the name of a unit
 
 
 class Consent(Closed, frozen=True):
+    """`pilot` lets a unit keep the cues' outputs, and lets observers note what they see."""
+
     camera: bool = False
     microphone: bool = False
     eeg: bool = False
     store: bool = False
+    pilot: bool = False
 
     @property
     def sensors(self) -> tuple[SensorKind, ...]:
         return tuple(kind for kind in SensorKind if getattr(self, kind))
 
-    def covers(self, sensors: Iterable[SensorKind], store: bool) -> bool:
-        return set(sensors) <= set(self.sensors) and store <= self.store
+    def covers(self, sensors: Iterable[SensorKind], store: bool, pilot: bool = False) -> bool:
+        return set(sensors) <= set(self.sensors) and store <= self.store and pilot <= self.pilot
 
 
 CONSENTS = Consent.__struct_fields__
+PILOT_HEADING = "affectd pilot"  # a school's own 'Pilot' or 'Research' column means something else
 
 
 class Learner(Closed, frozen=True):
@@ -88,13 +92,14 @@ def roster_rows(learners: Iterable[Learner], zone: tzinfo | None = None) -> Iter
         "pseudonym",
         "class",
         "desk",
-        *CONSENTS,
+        *(name for name in CONSENTS if name != "pilot"),
         "recorded by",
         "recorded on",
         "school ID",
+        PILOT_HEADING,
     ]
     for each in learners:
-        answers = ("yes" if given else "no" for given in astuple(each.consent))
+        *answers, pilot = ("yes" if given else "no" for given in astuple(each.consent))
         recorded = each.recorded_by, f"{datetime.fromtimestamp(each.recorded_s, zone):%Y-%m-%d}"
         cells = each.name, each.subject, each.group, each.desk, *answers, *recorded, each.school_id
-        yield [as_text(cell) for cell in cells]
+        yield [as_text(cell) for cell in (*cells, pilot)]

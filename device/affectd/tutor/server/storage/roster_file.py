@@ -37,6 +37,7 @@ COLUMNS = {
     "microphone": _consent("microphone", "mic"),
     "eeg": _consent("eeg", "eegheadset"),
     "store": _consent("keephistory", "store"),
+    "pilot": _consent(tables.letters(roster.PILOT_HEADING)),
     "role": ("role",),
 }
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "1.0", "✓", "✔"), True) | dict.fromkeys(

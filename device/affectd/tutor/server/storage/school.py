@@ -67,7 +67,8 @@ UPDATE learners SET learner = CAST(json_set(CAST(learner AS TEXT), '$.withdrawn'
   WHERE consents.subject = learners.subject AND given.value
   AND NOT json_extract(CAST(learner AS TEXT), '$.consent.' || given.key)))) AS BLOB)
 """
-_UPGRADES = (_TO_FORMAT_2, _TO_FORMAT_3, held.TABLE)
+_TO_FORMAT_5 = "ALTER TABLE erasures ADD COLUMN only_pilot INTEGER NOT NULL DEFAULT 0"
+_UPGRADES = (_TO_FORMAT_2, _TO_FORMAT_3, held.TABLE, _TO_FORMAT_5)
 _ADD_LEARNER = "REPLACE INTO learners VALUES (?, ?)"
 _ADD_CONSENT = "INSERT INTO consents VALUES (?, ?, ?, ?)"
 
@@ -94,6 +95,7 @@ class LessonRecord(Closed, frozen=True):
     minutes: float | None = None
     paused: bool = False
     pauses: tuple[tuple[float, float], ...] = ()
+    pilot: bool = False
 
 
 class Ending(NamedTuple):
@@ -158,7 +160,7 @@ class School:
 
     def withdraw(self, wanted: Learner) -> bool:
         """Takes back each consent that `wanted` lacks, and returns whether there was one.
-        Taking back `store` also erases."""
+        Taking back `store` or `pilot` also erases."""
         if (before := self.learners.get(wanted.subject)) is None:
             return False
         pairs = list(zip(astuple(before.consent), astuple(wanted.consent), strict=True))
@@ -174,9 +176,15 @@ class School:
         self._writes.add(object(), _ADD_CONSENT, *_consent_row(after))
         for name in lost:
             self._writes.mark(_mark(subject, name))
-        if "store" in lost:
-            self.erasures.add(subject)
+        self._erase_withdrawn(before, after)
         return True
+
+    def _erase_withdrawn(self, before: Learner, after: Learner) -> None:
+        """Without `store`, all that was kept goes. Without `pilot`, only what a pilot kept."""
+        if before.consent.store > after.consent.store:
+            self.erasures.add(after.subject)
+        elif before.consent.pilot > after.consent.pilot:
+            self.erasures.add(after.subject, only_pilot=True)
 
     def save_learners(self, learners: list[Learner]) -> None:
         """Writes them now. If the disk refuses, only what `withdraw` has done holds."""
@@ -189,10 +197,12 @@ class School:
                 before := self.learners.get(each.subject)
             ) is None or before.consent != each.consent:
                 rows.append((_ADD_CONSENT, _consent_row(each)))
-        confirmed = [each.subject for each in learners if each.subject in self.held.learners]
-        self._writes.flush([*rows, *((held.RELEASE, (subject,)) for subject in confirmed)])
-        for subject in confirmed:
-            self.held.drop(subject)
+        confirmed = [each for each in learners if each.subject in self.held.learners]
+        for each in confirmed:
+            self._erase_withdrawn(self.held.learners[each.subject], each)
+        self._writes.flush([*rows, *((held.RELEASE, (each.subject,)) for each in confirmed)])
+        for each in confirmed:
+            self.held.drop(each.subject)
         self.learners.update({each.subject: each for each in learners})
 
     def consents(self, subject: str) -> list[dict[str, Any]]:
@@ -233,10 +243,12 @@ class School:
             sql = "REPLACE INTO forgotten VALUES (?, ?)"
             self._writes.add(key, sql, key, now_s + FORGOTTEN_FOR_S)
 
-    def allows(self, subject: str, sensors: Iterable[SensorKind], store: bool) -> bool:
+    def allows(
+        self, subject: str, sensors: Iterable[SensorKind], store: bool, pilot: bool = False
+    ) -> bool:
         """Whether nothing that is recorded here forbids such a lesson."""
         if learner := self.learners.get(subject):
-            return learner.consent.covers(sensors, store)
+            return learner.consent.covers(sensors, store, pilot)
         return not self.has_forgotten(subject)
 
     def has_forgotten(self, subject: str) -> bool:
