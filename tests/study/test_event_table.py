@@ -11,7 +11,7 @@ from affectd.common.errors import InputError
 from affectd.protocol.events import envelope
 from affectd.protocol.pad import STATE_POINTS
 from affectd.protocol.topics import Address
-from affectd.study import pilot
+from affectd.study.lesson_files import read_lessons
 from affectd.tutor.server.storage.archive import Archive
 from affectd.tutor.server.storage.export import export
 from affectd.tutor.server.storage.history import HistoryFilter
@@ -46,8 +46,7 @@ def files(tmp_path_factory):
 
 
 def read(*paths):
-    lessons = pilot.read_lessons(pilot.entries_of(paths))
-    return {key: (each.subject, each.rows.tolist()) for key, each in lessons.items()}
+    return {each.lesson: (each.subject, each.rows.tolist()) for each in read_lessons(paths)}
 
 
 def test_an_export_scores_as_its_log_does_and_acting_is_left_out(files):

@@ -5,7 +5,7 @@ from affectd.common.errors import InputError
 from affectd.protocol.events import envelope
 from affectd.protocol.pad import STATE_POINTS
 from affectd.protocol.topics import Address
-from affectd.study.annotations import read_annotations
+from affectd.study.labels import LessonSpan, from_raters
 from affectd.unit.config import Config, LessonSettings
 from affectd.unit.engine.engine import Engine
 from support.builders import NOW, drive, expression
@@ -100,10 +100,7 @@ def test_an_elan_file_goes_by_its_name_and_its_notes_are_passed_over(log, tmp_pa
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, resave):
     def read(text):
         (tmp_path / "raters.csv").write_bytes(text.encode())
-        return [
-            (a.whose, a.rater, a.start_s, a.end_s, a.state)
-            for a in read_annotations(tmp_path / "raters.csv")
-        ]
+        return from_raters([tmp_path / "raters.csv"], [LessonSpan("ada", "one", 60)]).labels
 
     assert read(resave(TABLE)) == read(TABLE)
 
@@ -111,7 +108,6 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, resave):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("r.csv", TABLE.replace("bored", "sleepy"), r"r\.csv:4: 'sleepy' is no state"),
         ("r.csv", TABLE.replace("25.5", "1:30"), r"r\.csv:3: '1:30' is no time"),
         ("r.csv", TABLE.replace("25.5", "50"), "does not end after it starts"),
         ("r.csv", TABLE.replace("ada,B", ",B"), "the subject is empty"),
@@ -123,7 +119,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, resave):
 def test_bad_annotations_are_explained(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
-        read_annotations(tmp_path / name)
+        from_raters([tmp_path / name], [LessonSpan("ada", "one", 60)])
 
 
 def test_a_log_that_is_no_log_is_refused(tmp_path):

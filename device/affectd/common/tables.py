@@ -38,6 +38,7 @@ class Table(NamedTuple):
     rows: Iterator[Row]
     sheet: str
     sheets: list[str]
+    title: Sequence[Row] = ()  # the rows above the headings
 
 
 def letters(heading: str) -> str:
@@ -81,7 +82,7 @@ def _fitness(cells: list[str], columns: Columns, needed: Sequence[str]) -> tuple
     return found.keys() >= set(needed), not title, len(found), 0 if found else len(filled)
 
 
-def _head(reading: Reading) -> list[Row]:
+def head_of(reading: Reading) -> list[Row]:
     """The rows that may be the headings. A fault among them is met again when they are read."""
     head: list[Row] = []
     with suppress(TableError):
@@ -103,16 +104,17 @@ def find_table(
     every, best = readings(file), []
     chosen = [each for each in every if each.sheet == sheet] or every
     for reading in chosen:
-        head = _head(reading) or [(0, [])]
+        head = head_of(reading) or [(0, [])]
         fitness, _, row = max((_fitness(c, columns, needed), -n, (n, c)) for n, c in head)
         # In a draw, the separator that splits more wins, or else the first sheet.
         best.append(((*fitness, 0 if reading.sheet else len(row[1])), reading, row))
     _, reading, (at, headings) = max(best, key=lambda each: each[0])
     if line is not None:
-        at, headings = line, dict(_head(reading)).get(line, [])
+        at, headings = line, dict(head_of(reading)).get(line, [])
+    title = [row for row in head_of(reading) if row[0] < at]
     rows = dropwhile(lambda row: row[0] <= at, reading.rows())
     sheets = [each.sheet for each in every if each.sheet]
-    return Table(at, headings, _places(headings, columns), rows, reading.sheet, sheets)
+    return Table(at, headings, _places(headings, columns), rows, reading.sheet, sheets, title)
 
 
 def cells_by_column(row: Row, places: Mapping[str, int]) -> dict[str, str]:
@@ -124,25 +126,35 @@ def cells_by_column(row: Row, places: Mapping[str, int]) -> dict[str, str]:
 
 
 @contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Adds the file's name and the line to a fault in a table."""
+    try:
+        yield
+    except TableError as error:
+        where = f"{path}:{error.line}" if error.line else path
+        raise InputError(f"{where}: {error.cause}") from error
+
+
+def note_other_sheets(path: Path, table: Table) -> None:
+    if len(table.sheets) > 1:
+        log.warning("%s: reading only the sheet %r", path, table.sheet)
+
+
+@contextmanager
 def open_table(
     path: Path, columns: Columns, needed: Sequence[str]
 ) -> Iterator[tuple[dict[str, int], Iterator[Row]]]:
     """Gives the index of each column, and a stream of the rows with their line numbers."""
-    with path.open("rb") as file:
-        try:
-            table = find_table(file, columns, needed)
-            if not table.places.keys() >= set(needed):
-                raise TableError(f"no header row with the columns {', '.join(needed)}")
-            used = table.places.values()
-            others = (cell for at, cell in enumerate(table.headings) if at not in used)
-            if unused := [" ".join(cell.split()) for cell in others if letters(cell)]:
-                log.warning("%s: ignoring the columns %s", path, unused)
-            if len(table.sheets) > 1:
-                log.warning("%s: reading only the sheet %r", path, table.sheet)
-            yield table.places, table.rows
-        except TableError as error:
-            where = f"{path}:{error.line}" if error.line else path
-            raise InputError(f"{where}: {error.cause}") from error
+    with path.open("rb") as file, naming(path):
+        table = find_table(file, columns, needed)
+        if not table.places.keys() >= set(needed):
+            raise TableError(f"no header row with the columns {', '.join(needed)}")
+        used = table.places.values()
+        others = (cell for at, cell in enumerate(table.headings) if at not in used)
+        if unused := [" ".join(cell.split()) for cell in others if letters(cell)]:
+            log.warning("%s: ignoring the columns %s", path, unused)
+        note_other_sheets(path, table)
+        yield table.places, table.rows
 
 
 def read_rows(

@@ -14,6 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 Score = Callable[[Array], Array]
 
+MIN_PEOPLE_FOR_INTERVALS = 3
+_Z_95 = 1.959964
 _RESAMPLES = 1000
 _CALIBRATION_BINS = 15
 
@@ -50,6 +52,11 @@ def kappa_of(confusions: Array) -> Array:
     total = confusions.sum(axis=(-2, -1))
     chance = (confusions.sum(axis=-1) * confusions.sum(axis=-2)).sum(axis=-1)
     return _ratio(confusions.trace(0, -2, -1) * total - chance, total**2 - chance)
+
+
+def rate_of(sums: Array) -> Array:
+    """The first of two sums, such as alarms, per unit of the second, such as hours."""
+    return _ratio(sums[..., 0], sums[..., 1])
 
 
 def accuracy(truth: Array, guess: Array) -> float:
@@ -124,3 +131,19 @@ def interval_of(score: Score, by_person: Array) -> tuple[float, float]:
     times = np.array([np.bincount(drawn, minlength=people) for drawn in _resamples(people)], float)
     scores = [score(np.tensordot(batch, by_person, 1)) for batch in np.split(times, 10)]
     return _middle_95(np.concatenate(scores))
+
+
+def count_interval(count: float, total: float, *, is_share: bool = False) -> tuple[float, float]:
+    """A 95% interval for count / total, if the things counted are independent.
+
+    It is Wilson's for a share, and Byar's approximation to Poisson's for a rate.
+    """
+    if is_share:
+        reach = _Z_95 * (count * (total - count) / total + _Z_95**2 / 4) ** 0.5
+        middle, whole = count + _Z_95**2 / 2, total + _Z_95**2
+        return max(0.0, float((middle - reach) / whole)), min(1.0, float((middle + reach) / whole))
+    low, high = (
+        n and n * (1 - 1 / (9 * n) + z / (3 * n**0.5)) ** 3
+        for n, z in ((count, -_Z_95), (count + 1, _Z_95))
+    )
+    return float(low / total), float(high / total)

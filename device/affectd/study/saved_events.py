@@ -4,14 +4,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
+
 from affectd.common.files import require_file
+from affectd.fusion.policy import MAX_GAP
+from affectd.fusion.smoothing import TICK_S
 from affectd.protocol.commands import Outcome
-from affectd.protocol.events import CueExpressions, Emotion, Event, Pad, States, envelope
-from affectd.protocol.labels import Attention, Basis, Expression, State
-from affectd.protocol.pad import ORIGIN
+from affectd.protocol.events import HOLDS_S, CueExpressions, Emotion, Event, Pad, States, envelope
+from affectd.protocol.labels import Basis, Expression, State
+from affectd.protocol.pad import ORIGIN, STATE_POINTS
 from affectd.protocol.topics import Address
-from affectd.study.event_table import is_table
-from affectd.study.pilot import entries_of, read_lessons, read_log
+from affectd.scoring.metrics import Array
+from affectd.study.lesson_files import is_log, read_lessons, read_log
+from affectd.study.recorded import (
+    ACTED,
+    NOTHING_SAID,
+    OFFSET,
+    SAID,
+    SEQ,
+    SETTING,
+    SINCE,
+    STATE,
+    RecordedLesson,
+    in_setting,
+    point_of,
+)
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.feedback.rules import Action, Advisor, Rules
 
@@ -21,8 +38,10 @@ _STATES, _BASES = tuple(State), tuple(Basis)
 
 def _emotion(lesson: str, row: list[int]) -> Emotion:
     """Rebuilds an event's data from a row. Fields that no rule uses are left unknown."""
-    seq, offset, since, state, basis, acted, *hundredths = row
+    seq, offset, since, state, basis, acted, *hundredths, setting, said = row
     shares = [each / 100 for each in hundredths]
+    attention, imagined = in_setting(setting)
+    usual = STATE_POINTS.get(_STATES[state], ORIGIN)
     return Emotion(
         lesson=lesson,
         seq=seq,
@@ -33,23 +52,45 @@ def _emotion(lesson: str, row: list[int]) -> Emotion:
         basis=_BASES[basis],
         states=States(*shares),
         expression=Expression.UNKNOWN,
-        attention=Attention.UNKNOWN,
-        pad=Pad(*ORIGIN),
+        attention=attention,
+        pad=Pad(*(usual if said == NOTHING_SAID else point_of(said))),
         cues=(),
-        expressions=CueExpressions() if acted else None,
+        expressions=CueExpressions() if acted and not imagined else None,
+        imagined=imagined,
     )
 
 
+def _published(rows: Array) -> Array:
+    """The seconds at which a unit would have sent an event: on a change, or after ten without."""
+    facing = np.array([hash(in_setting(each)) for each in rows[:, SETTING].tolist()])
+    gist = np.column_stack([rows[:, STATE : ACTED + 1], rows[:, SAID], facing])
+    made = rows[:, OFFSET] - rows[:, SINCE]
+    changed = np.diff(gist, axis=0).any(axis=1) | (np.diff(made) > 10)
+    changed = np.append(True, changed | (np.diff(rows[:, OFFSET]) > HOLDS_S * 100))
+    since = rows[:, OFFSET] - np.maximum.accumulate(rows[:, OFFSET] * changed)
+    due = np.diff(since // round(MAX_GAP * TICK_S * 100), prepend=0) > 0
+    events = rows[changed | due]
+    events[:, SEQ] = np.arange(len(events))
+    return np.asarray(events)
+
+
+def events_of(lesson: RecordedLesson) -> Iterator[Event]:
+    """Rebuilds a lesson's events, as far as the rules read them."""
+    for row in (_published(lesson.rows) if lesson.by_second else lesson.rows).tolist():
+        yield envelope(_NOWHERE, lesson.subject, _NEVER, _emotion(lesson.lesson, row))
+
+
 def events_in(paths: Iterable[Path]) -> Iterator[Event]:
-    """Yields a log's events in the order written, and an export's sorted by lesson and time."""
+    """Yields a log's events in the order written, and then the tables' by lesson and time."""
+    saved = []
     for path in paths:
         require_file(path)
-        if not is_table(path):
+        if is_log(path):
             yield from read_log(path)
-            continue
-        for key, lesson in read_lessons(entries_of([path])).items():
-            for row in lesson.rows.tolist():
-                yield envelope(_NOWHERE, lesson.subject, _NEVER, _emotion(key, row))
+        else:
+            saved.append(path)
+    for lesson in read_lessons(saved):
+        yield from events_of(lesson)
 
 
 class RuleTrial:

@@ -3,7 +3,7 @@
 import pytest
 
 from affectd.protocol.labels import State
-from affectd.study.pilot import against_reports, entries_of, read_lessons
+from affectd.study.pilot import spans_in
 from affectd.tutor.client.xapi import to_xapi
 from affectd.tutor.feedback.feelings import DISTRESS, WORDS, ReportedMood, mood_at, word_at
 from affectd.tutor.feedback.rules import Kind
@@ -49,8 +49,8 @@ def test_an_imagined_feeling_is_marked_and_calls_for_nothing(tmp_path):
     emotions = reporting(*["frustrated"] * 5, imagined=True, every_s=40)
     assert {e.imagined for e in emotions if e.state is State.FRUSTRATED} == {True}
     assert advice(emotions) == []
-    lessons = read_lessons(entries_of([write_log(tmp_path / "log.jsonl", emotions)]))
-    assert list(against_reports(lessons.values())) == []
+    (lesson,) = spans_in([write_log(tmp_path / "log.jsonl", emotions)])
+    assert lesson.reports == []
     statement = to_xapi(deliver(emotions[-1]).event, "https://school.example")
     assert statement["verb"]["display"] == {"en": "imagined"}
 

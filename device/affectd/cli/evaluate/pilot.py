@@ -3,12 +3,14 @@ import logging
 from pathlib import Path
 
 from affectd.cli.evaluate.shared import show_figures
+from affectd.cli.shared.labels import add_label_options, labels_of
 from affectd.cli.shared.output import add_json_option
 from affectd.cli.shared.progress import progress
 from affectd.scoring.page import Page
-from affectd.study import pilot
-from affectd.study.annotations import read_annotations
+from affectd.study.groups import with_groups
+from affectd.study.lesson_files import read_lessons
 from affectd.study.pilot_report import score_pilot
+from affectd.tutor.feedback.rules import load_rules
 
 log = logging.getLogger(__name__)
 
@@ -18,15 +20,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "events",
         nargs="+",
         type=Path,
-        help="the tutor's CSV export, or a log of 'affectd watch --json'",
+        help="a table of 'analyze --table', the tutor's CSV export, or a log of 'watch --json'",
+    )
+    add_label_options(parser)
+    parser.add_argument(
+        "--groups",
+        type=Path,
+        metavar="FILE",
+        help="a table with the column subject, and columns to split the results by",
     )
     parser.add_argument(
-        "--raters",
-        nargs="+",
-        action="extend",
+        "--by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a group column to show (default: all)",
+    )
+    parser.add_argument(
+        "--rules",
         type=Path,
-        metavar="F",
-        help="ELAN .eaf or CSV annotations (default: the self-reports among the events)",
+        metavar="FILE",
+        help="the feedback rules whose false alarms are counted (default: the shipped ones)",
     )
     parser.add_argument(
         "--report",
@@ -39,9 +53,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    page = Page(args.report)
-    annotations = [each for path in args.raters or () for each in read_annotations(path)]
-    lessons = pilot.read_lessons(progress(pilot.entries_of(args.events), " events"))
-    figures = score_pilot(str(args.events[0]), lessons, annotations, page)
-    show_figures(figures, args.json)
+    page, rules = Page(args.report), load_rules(args.rules)
+    lessons = read_lessons(args.events, args.zone, lambda rows: progress(rows, " rows"))
+    if args.groups:
+        lessons = with_groups(lessons, args.groups)
+    labels = labels_of(args, [lesson.span() for lesson in lessons])
+    show_figures(score_pilot(lessons, labels, rules, page, args.by), args.json)
     log.info("wrote %s", args.report)

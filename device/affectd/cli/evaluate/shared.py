@@ -25,10 +25,11 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
 
 def show_figures(figures: Sequence[Figure], as_json: bool) -> None:
     width = max(len(figure.condition) for figure in figures)
+    metric_width = max(20, *(len(figure.metric) for figure in figures))
     for figure in figures:
         spread = " [{:.3f}, {:.3f}]".format(*figure.interval) if figure.interval else ""
-        text = f"{figure.condition:<{width}}  {figure.metric:<20} {figure.value:.3f}{spread}"
-        emit(figure, f"{text}  n={figure.count}", as_json)
+        text = f"{figure.condition:<{width}}  {figure.metric:<{metric_width}}"
+        emit(figure, f"{text} {figure.value:.3f}{spread}  n={figure.count}", as_json)
 
 
 def show(report: ScoreReport, args: argparse.Namespace) -> None:

@@ -1,0 +1,162 @@
+"""The labels that a pilot is scored against and fitted to: observers', or the learners' own."""
+
+import logging
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta, tzinfo
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from affectd.common.errors import InputError
+from affectd.protocol.labels import State
+from affectd.protocol.pad import Point
+from affectd.scoring.metrics import Array
+from affectd.study.label_map import LabelMap, plain
+from affectd.study.observers.files import read_marks
+from affectd.study.observers.matching import NO_CLOCK, NO_LESSON, LessonSpan, Matcher, Placed
+from affectd.tutor.feedback.feelings import WORDS, ReportedMood, mood_at, word_at
+
+__all__ = ["Label", "LabelSet", "LessonSpan", "from_raters", "from_reports", "reports_in"]
+
+log = logging.getLogger(__name__)
+
+POINT_S = 5.0  # an observer looks, and then notes; a learner feels, and then reports
+SELF = "self"  # the rater of a self-report
+ANNOTATIONS, SELF_REPORTS = "annotations", "self-reports"
+UNKNOWN_LABEL, NO_STATE = "with a label that is not in the map", "marked as no state"
+_NAMED = 12  # in a line about what was left out
+_FIXES = {
+    UNKNOWN_LABEL: "give such a label a state with --label WORD=STATE or --label-map",
+    NO_CLOCK: "give each recording's start in the study list",
+}
+
+
+class Label(NamedTuple):
+    """One rater's state for a span of a lesson, in seconds. A point starts where it ends."""
+
+    subject: str
+    lesson: str
+    rater: str
+    start_s: float
+    end_s: float
+    state: State
+
+    @property
+    def window(self) -> tuple[float, float]:
+        """The seconds that the label speaks of: the span, or those just before the point."""
+        is_point = self.start_s == self.end_s
+        return max(0.0, self.start_s - POINT_S * is_point), self.end_s
+
+
+@dataclass
+class LabelSet:
+    """`left_out` counts what gave no label, by the reason and by the word or learner."""
+
+    kind: str
+    labels: list[Label] = field(default_factory=list)
+    left_out: Counter[tuple[str, str]] = field(default_factory=Counter)
+    fixes: dict[str, str] = field(default_factory=_FIXES.copy)
+
+    def state_of(self, word: str, label_map: LabelMap) -> State | None:
+        """The word's state. A word without one is counted as left out."""
+        state = label_map.state(word)
+        if state is None or state is State.UNKNOWN:
+            self.left_out[NO_STATE if state else UNKNOWN_LABEL, plain(word)] += 1
+            return None
+        return state
+
+    def notes(self, *, for_sharing: bool = False) -> Iterator[str]:
+        """A line for each reason why something was left out. One to share names no learner."""
+        reasons: dict[str, Counter[str]] = defaultdict(Counter)
+        for (reason, name), count in self.left_out.items():
+            reasons[reason][name] = count
+        for reason, names in reasons.items():
+            if for_sharing and reason not in (UNKNOWN_LABEL, NO_STATE):
+                yield f"{self.kind} left out, {reason}: {names.total()}"
+                continue
+            most = [f"{name[:60]!r} ({count})" for name, count in names.most_common(_NAMED)]
+            more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+            fix = f"; {self.fixes[reason]}" if reason in self.fixes else ""
+            yield f"{self.kind} left out, {reason}: {', '.join(most)}{more}{fix}"
+
+
+def from_raters(
+    paths: Sequence[Path],
+    lessons: Iterable[LessonSpan],
+    label_map: LabelMap | None = None,
+    zone: tzinfo | None = None,
+) -> LabelSet:
+    """Reads observers' files, and matches their labels to the lessons. Repeats count once."""
+    lessons, label_map, found = list(lessons), label_map or LabelMap(), LabelSet(ANNOTATIONS)
+    matcher = Matcher(lessons, zone)
+    for path in {path.resolve(): path for path in paths}.values():
+        if not (marks := read_marks(path, label_map)):
+            log.warning("%s: holds no annotations", path)
+        stated = [(m, state) for m in marks if (state := found.state_of(m.word, label_map))]
+        places = matcher.place([mark for mark, _ in stated], path.name)
+        for (mark, state), at in zip(stated, places, strict=True):
+            if isinstance(at, Placed):
+                span = (round(max(0.0, time_s), 3) for time_s in (at.start_s, at.end_s))
+                whose = (at.lesson.subject, at.lesson.lesson, mark.rater)
+                found.labels.append(Label(*whose, next(span), next(span), state))
+            else:
+                found.left_out[at.reason, at.name] += 1
+    found.labels = list(dict.fromkeys(found.labels))
+    if timed := next((lesson for lesson in lessons if lesson.began), None):
+        began = matcher.local_start(timed)
+        found.fixes[NO_LESSON] = (
+            f"a lesson of {timed.subject} ran from {began:%Y-%m-%d %H:%M:%S} to "
+            f"{began + timedelta(seconds=timed.length_s):%H:%M:%S %z}; "
+            "if the observers' clock was in another zone, give --zone"
+        )
+    if not found.labels:
+        raise InputError(f"{paths[0]}: no label fits a lesson. {'. '.join(found.notes())}")
+    return found
+
+
+def begins_a_report(made_s: Array, said: Array) -> Array:
+    """Which of the rows that echo self-reports are the first of theirs."""
+    new = np.diff(made_s, prepend=-np.inf) > 0.1
+    new[1:] |= np.diff(said, axis=0).any(axis=1)
+    return new
+
+
+def reports_in(
+    offset_s: Array, since_s: Array, reported: Array, pad: Array
+) -> list[tuple[float, Point]]:
+    """The time and point of each self-report, from the columns of a lesson's rows.
+
+    `reported` marks the rows that echo a real report. `pad` has three columns.
+    """
+    made_s, points = (offset_s - since_s)[reported], pad[reported].astype(float).round(2)
+    new = begins_a_report(made_s, points)
+    return [
+        (round(at_s, 2), (p, a, d))
+        for at_s, (p, a, d) in zip(made_s[new].tolist(), points[new].tolist(), strict=True)
+    ]
+
+
+def _said(point: Point) -> str:
+    """The word that was picked. A face or a figure goes by the nearest word, unless it is upset."""
+    if word := word_at(point):
+        return word
+    if mood_at(point) is ReportedMood.UPSET:
+        return "upset picture"
+    return min(WORDS, key=lambda word: math.dist(point, WORDS[word]))
+
+
+def from_reports(lessons: Iterable[LessonSpan], label_map: LabelMap | None = None) -> LabelSet:
+    """Takes each self-report at its word. 'Sad' is none of the five, so it is left out."""
+    label_map, found = label_map or LabelMap(), LabelSet(SELF_REPORTS)
+    for lesson in lessons:
+        for at_s, said in lesson.reports:
+            if state := found.state_of(said if isinstance(said, str) else _said(said), label_map):
+                found.labels.append(Label(lesson.subject, lesson.lesson, SELF, at_s, at_s, state))
+    if not found.labels:
+        notes = "".join(f". {note}" for note in found.notes())
+        raise InputError(f"the lessons hold no self-reports of a state, so give --raters{notes}")
+    return found

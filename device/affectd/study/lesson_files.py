@@ -1,0 +1,221 @@
+"""Reads lessons from logs of events, the tutor's exports and tables of seconds."""
+
+import codecs
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone, tzinfo
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import astuple
+
+from affectd.common.errors import InputError
+from affectd.common.files import require_file
+from affectd.common.tables import LESSON_PREFIX
+from affectd.cues.catalogue import rows_fed
+from affectd.protocol.events import Event
+from affectd.protocol.labels import STATES, Attention, Basis
+from affectd.protocol.schema import UNREADABLE
+from affectd.protocol.tolerant import TolerantDecoder
+from affectd.study.event_table import is_table, read_export
+from affectd.study.recorded import (
+    BASES,
+    BASIS,
+    INDEX,
+    NOTHING_SAID,
+    REPORTED,
+    SAID,
+    Drafts,
+    LessonDraft,
+    RecordedLesson,
+    said_of,
+    setting_of,
+)
+from affectd.study.table_reader import holds_seconds, open_seconds
+from affectd.unit.engine.seconds import Second
+
+log = logging.getLogger(__name__)
+
+_MAX_LINE = 4096
+_PAD = ("pleasure", "arousal", "dominance")
+
+
+def is_log(path: Path) -> bool:
+    return not (is_table(path) or path.suffix.lower() == ".parquet")
+
+
+def read_log(path: Path) -> Iterator[Event]:
+    """Yields the events of 'affectd watch --json'. A line that a crash cut off is passed over.
+
+    Such a line is the last, or the next run has written on after it. A power cut may leave zeros.
+    """
+    decoder, events = TolerantDecoder(Event), 0
+    with path.open("rb") as file:
+        lines = iter(lambda: file.readline(_MAX_LINE), b"")
+        for number, whole in enumerate(lines, 1):
+            line = whole.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0")
+            try:
+                event = decoder.decode(line) if line else None
+            except UNREADABLE as error:
+                event = _after_a_cut(line, decoder)
+                begun = b'{"specversion"'.startswith(line[:14].rstrip(b"\0"))
+                unfinished = begun and line.count(b"{") > line.count(b"}")
+                if not (event or (events and unfinished)):
+                    raise InputError(
+                        f"{path}:{number}: not an event as 'affectd watch --json' prints it "
+                        f"({error})"
+                    ) from error
+                log.warning("%s:%d: an event is cut off; using the whole ones", path, number)
+            if event:
+                events += 1
+                yield event
+
+
+def _after_a_cut(line: bytes, decoder: TolerantDecoder[Event]) -> Event | None:
+    """The whole event that follows the start of another on one line."""
+    try:
+        at = line.rindex(b'{"specversion"', 1)
+        return decoder.decode(line[at:]) if line.startswith(b"{") else None
+    except (ValueError, *UNREADABLE):
+        return None
+
+
+def _read_events(path: Path, drafts: Drafts) -> Iterator[None]:
+    for event in read_log(path):
+        e, key = event.data, (event.subject, event.data.lesson)
+        draft = drafts[key] = drafts.get(key) or LessonDraft(path)
+        offset = round(e.offset_s * 100)
+        draft.rows.fromlist(
+            [
+                *(e.seq, offset, round(e.since_s * 100), INDEX[e.state], BASES[e.basis]),
+                e.pretended,
+                *(round(share * 100) for share in astuple(e.states)),
+                setting_of(e.cues, e.attention, e.imagined),
+                said_of(astuple(e.pad)) if e.basis is Basis.SELF_REPORT else NOTHING_SAID,
+            ]
+        )
+        if draft.began is None:
+            draft.began = event.time - timedelta(seconds=e.offset_s)
+        yield
+
+
+def _row(second: Second) -> list[int]:
+    offset, basis = round(second["offset_s"] * 100), second.get("basis", Basis.POPULATION)
+    acted, reported = second.get("acted", False), basis == Basis.SELF_REPORT
+    cues = tuple(second.get("cues", "").lower().split())
+    told = reported and second.keys() >= set(_PAD)
+    return [
+        *(offset, offset, round(second.get("since_s", 0) * 100)),
+        *(INDEX[second["state"]], BASES[basis], acted),
+        *(round(second[state] * 100) for state in STATES),
+        setting_of(cues, second.get("attention", Attention.UNKNOWN), acted and reported),
+        said_of(second[axis] for axis in _PAD) if told else NOTHING_SAID,
+    ]
+
+
+def _began(time: datetime, offset_s: float, zone: tzinfo | None) -> datetime:
+    """A time without a zone is on the observers' clock."""
+    if time.tzinfo is None:
+        time = time.replace(tzinfo=zone) if zone else time.astimezone()
+        time = time.replace(tzinfo=timezone(time.utcoffset() or timedelta(), "local"))
+    return time - timedelta(seconds=offset_s)
+
+
+def _read_seconds(path: Path, drafts: Drafts, zone: tzinfo | None) -> Iterator[None]:
+    with open_seconds(path) as table:
+        evidence = [
+            name
+            for row, labels in rows_fed().items()
+            for part in (*labels, "quality", "age_s")
+            if (name := f"{row}_{part}") in table.columns
+        ]
+        last = None
+        for second in table.seconds:
+            names = (
+                second["subject"],
+                second["lesson"],
+                *map(second.get, table.groups, repeat("")),
+            )
+            if names != last:
+                key, last = (names[0], names[1].removeprefix(LESSON_PREFIX)), names
+                draft = drafts[key] = drafts.get(key) or LessonDraft(path, evidence)
+                draft.add_groups(zip(table.groups, names[2:], strict=True))
+            try:
+                draft.rows.fromlist(_row(second))
+                if draft.began is None and "time" in second:
+                    draft.began = _began(second["time"], second["offset_s"], zone)
+            except (KeyError, OverflowError, ValueError) as error:
+                where = f"{path}: {names[1]} at {second['offset_s']:g} s"
+                missing = isinstance(error, KeyError)
+                cause = f"{error.args[0]} is missing" if missing else "a time is out of range"
+                raise InputError(f"{where}: {cause}") from error
+            draft.add_evidence(map(second.get, evidence, repeat(math.nan)))
+            yield
+
+
+def _finished(drafts: Drafts) -> Iterator[RecordedLesson]:
+    for key in sorted(drafts):
+        yield drafts.pop(key).finish(*key)
+
+
+def _distinct(found: list[tuple[Path, RecordedLesson]]) -> list[RecordedLesson]:
+    """Two tables may each have a lesson 'ada'. They become 'week1/ada' and 'week2/ada'."""
+    kept: list[tuple[Path, RecordedLesson]] = []
+    for path, lesson in found:
+        if not any(np.array_equal(lesson.rows, other.rows) for _, other in kept):
+            kept.append((path, lesson))
+    if len(kept) == 1:
+        return [kept[0][1]]
+    stems_differ = len({path.stem for path, _ in kept}) == len(kept)
+    return [
+        replace(each, lesson=f"{path.stem if stems_differ else path.with_suffix('')}/{each.lesson}")
+        for path, each in kept
+    ]
+
+
+def read_lessons(
+    paths: Sequence[Path],
+    zone: tzinfo | None = None,
+    watch: Callable[[Iterator[None]], Iterable[None]] = iter,
+) -> list[RecordedLesson]:
+    """Reads any mix of files, in any order. `watch` can wrap the rows in a progress bar.
+
+    Where a lesson is in a table of seconds and among the events, the table's rows are used.
+    """
+    events: Drafts = {}
+    seconds: dict[tuple[str, str], list[tuple[Path, RecordedLesson]]] = defaultdict(list)
+
+    def rows() -> Iterator[None]:
+        for path in paths:
+            require_file(path)
+            if is_log(path):
+                yield from _read_events(path, events)
+            elif path.suffix.lower() == ".parquet" or holds_seconds(path):
+                drafts: Drafts = {}
+                yield from _read_seconds(path, drafts, zone)
+                for lesson in _finished(drafts):
+                    seconds[lesson.subject, lesson.lesson].append((path, lesson))
+            else:
+                yield from read_export(path, events)
+
+    for _ in watch(rows()):
+        pass
+    lessons = {(each.subject, each.lesson): each for each in _finished(events)}
+    for found in seconds.values():
+        for each in _distinct(found):
+            if other := lessons.get((each.subject, each.lesson)):
+                groups = {**other.groups, **each.groups}
+                each = replace(each, groups=groups, began=other.began or each.began)
+            lessons[each.subject, each.lesson] = each
+    if any(
+        (each.rows[each.rows[:, BASIS] == REPORTED, SAID] < 0).any() for each in lessons.values()
+    ):
+        log.warning(
+            "what learners said is missing, so a report counts as its nearest state, and sad as "
+            "bored; keep the columns said, pleasure, arousal and dominance"
+        )
+    return [lessons[key] for key in sorted(lessons)]

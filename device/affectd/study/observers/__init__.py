@@ -1,0 +1,1 @@
+"""Reads observers' files as ELAN, BORIS, a phone or a spreadsheet writes them."""
