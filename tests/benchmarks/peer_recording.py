@@ -15,7 +15,7 @@ from support.builders import resting_eeg
 
 SECONDS = 60
 VIDEO, EDF = "lesson.mp4", "lesson.edf"
-_STEPS, _CHUNK = SECONDS * FRAME_RATE_HZ, SOUND_RATE_HZ // FRAME_RATE_HZ
+STEPS, _CHUNK = SECONDS * FRAME_RATE_HZ, SOUND_RATE_HZ // FRAME_RATE_HZ
 
 
 def vga(bgr):
@@ -30,7 +30,7 @@ def _start_of(samples):
     return takewhile(lambda sample: sample.time_s < SECONDS, samples)
 
 
-def _clip_steps(path):
+def clip_steps(path):
     pictures = []
     for frame in _start_of(read_frames(path)):  # a slower video's frames are repeated
         pictures += [vga(frame.bgr)] * (round(frame.time_s * FRAME_RATE_HZ) + 1 - len(pictures))
@@ -43,7 +43,7 @@ def _clip_steps(path):
 
 def talking(paths):
     """The clips one after another, and again until the minute is full."""
-    return list(islice(cycle(chain.from_iterable(map(_clip_steps, paths))), _STEPS))
+    return list(islice(cycle(chain.from_iterable(map(clip_steps, paths))), STEPS))
 
 
 def with_grain(bgr):
