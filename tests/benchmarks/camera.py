@@ -1,34 +1,24 @@
-"""CPU time of the camera cues on 640x480 video at 10 frames a second, decoding left out.
-
-Usage: python tests/benchmarks/camera.py [--data DIR | VIDEO]
-"""
+"""CPU time of the camera cues in each scene, less decoding, and how often each network runs."""
 
 import argparse
-import os
 import sys
 import time
 from collections import Counter
-from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import cv2
-import numpy as np
-from peer_recording import vga, with_grain
+from peer_recording import SECONDS, empty_seat
+from peer_scenes import add_scene_options, chosen
 
 from affectd.common.samples import FRAME_RATE_HZ, Frame
 from affectd.cues.camera.cue import CameraCues
-from affectd.evaluation.camera.corpora import acted_clips
-from affectd.inference.models import Model, verified_path
-from affectd.sensors.files.recording import read_frames
+from affectd.inference.models import Model
 from affectd.settings.desk import DeskSettings
 
-SECONDS, ROUNDS = 60, 5
-
-
-def pictures_of(paths):
-    return [vga(frame.bgr) for path in paths for frame in read_frames(path)]
+ROUNDS = 3
 
 
 def counting_calls():
@@ -37,48 +27,29 @@ def counting_calls():
     return calls
 
 
-def lesson_ms_per_s(pictures):
+def lesson_ms_per_s(steps):
     cues = CameraCues(DeskSettings())
-    shown = islice(cycle(pictures + pictures[::-1]), SECONDS * FRAME_RATE_HZ)
     started_s = time.process_time()
-    for index, bgr in enumerate(shown):
+    for index, (bgr, _) in enumerate(steps):
         cues.observe(Frame(index / FRAME_RATE_HZ, bgr))
     return 1000 * (time.process_time() - started_s) / SECONDS
 
 
-def model_ms():
-    model, crop = Model("face"), np.zeros((1, 48, 48), np.float32)
-    started_s = time.process_time()
-    for _ in range(1000):
-        model(crop)
-    return time.process_time() - started_s
+def report(title, steps, calls):
+    calls.clear()
+    cpu_ms = median(lesson_ms_per_s(steps) for _ in range(ROUNDS))
+    rates = ", ".join(f"{name} {n / SECONDS / ROUNDS:.2f}" for name, n in calls.most_common())
+    print(f"{title}: {cpu_ms:.1f} ms a second; calls a second: {rates}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("video", nargs="?", type=Path, help="instead of the corpora's clips")
-    parser.add_argument("--data", type=Path, default=os.environ.get("DATA", "data"))
-    args = parser.parse_args()
+    add_scene_options(parser)
+    listed, calls = chosen(parser.parse_args()), counting_calls()
     cv2.setNumThreads(1)
-    size_mb = verified_path("face").stat().st_size / 1e6
-    print(f"expression model: {size_mb:.2f} MB, {model_ms():.2f} ms a call")
-    if args.video:
-        scenes = {args.video.name: pictures_of([args.video])}
-    else:
-        clips = acted_clips(args.data)
-        scenes = {
-            f"actor {actor}, talking": pictures_of(c.path for c in clips if c.actor == actor)
-            for actor in sorted({clip.actor for clip in clips})
-        }
-    first = next(iter(scenes.values()))[5]
-    scenes["still photo"] = with_grain(first)
-    scenes["empty seat"] = with_grain(cv2.resize(first[:, :100], (640, 480)))
-    calls = counting_calls()
-    for name, pictures in scenes.items():
-        calls.clear()
-        median = np.median([lesson_ms_per_s(pictures) for _ in range(ROUNDS)])
-        rates = ", ".join(f"{m} {n / SECONDS / ROUNDS:.2f}" for m, n in calls.most_common())
-        print(f"{name}: {median:.1f} ms a second; calls a second: {rates}")
+    report("an empty seat", empty_seat(listed[0].make()), calls)
+    for scene in listed:
+        report(scene.title + ", held out" * scene.held_out, scene.make(), calls)
 
 
 if __name__ == "__main__":

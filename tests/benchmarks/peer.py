@@ -11,22 +11,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
-from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import peer_recording as recording
-from ai_edge_litert.interpreter import SignatureRunner
-from peer_affectd import stepper
-from peer_feed import steps
+from peer_scenes import add_scene_options, chosen
 
 from affectd.common.errors import InputError
-from affectd.evaluation.camera.corpora import acted_clips
-from affectd.inference.models import Model
-from affectd.sensors.files.recording import tracks
 
 HERE = Path(__file__).parent
 # The child reads its own peak: the one that wait4 reports starts from its parent's.
@@ -50,90 +43,59 @@ def run(folder, *command):
 
 
 def in_turn(folder, rounds, *commands):
-    """Each command's medians, after a round that fills the caches."""
-    results = [[run(folder, *command) for command in commands] for _ in range(1 + rounds)]
-    sides = zip(*results[1:], strict=True)
+    """Returns each command's medians."""
+    results = [[run(folder, *command) for command in commands] for _ in range(rounds)]
+    sides = zip(*results, strict=True)
     return [{key: median(each[key] for each in side) for key in side[0]} for side in sides]
 
 
-def floor_ms(folder, rounds):
-    """The engine's model calls alone, replayed back to back: ms and calls a second, by model."""
-    calls, call = [], Model.__call__
-    with patch.object(Model, "__call__", lambda m, *x: calls.append((m, x)) or call(m, *x)):
-        step = stepper(folder)
-        for index, (bgr, pcm) in enumerate(steps(folder)):
-            step(index, bgr, pcm)
-    spent_s, invoke = defaultdict(list), SignatureRunner.__call__
-
-    def bare(runner, **inputs):
-        """Without our conversions."""
-        began_s = time.thread_time()
-        outputs = invoke(runner, **inputs)
-        spent_s[model.name][-1] += time.thread_time() - began_s
-        return outputs
-
-    counts = Counter(model.name for model, _ in calls)
-    with patch.object(SignatureRunner, "__call__", bare):
-        for _ in range(rounds):
-            for name in counts:
-                spent_s[name].append(0.0)
-            for model, inputs in calls:
-                model(*inputs)
-    ms = Counter({name: 1000 * median(spent_s[name]) / recording.SECONDS for name in counts})
-    return {name: (each, counts[name] / recording.SECONDS) for name, each in ms.most_common()}
+def row(name, ours, peers, digits, remark=""):
+    figures = f"{ours:9.{digits}f}{peers:9.{digits}f}{ours / peers:8.2f}"
+    print(f"  {name:<40}{figures}   {remark}".rstrip(), flush=True)
 
 
-def row(name, ours, peers, digits, target):
-    print(f"  {name:<34}{ours:9.{digits}f}{peers:9.{digits}f}{ours / peers:8.2f}   {target}")
-
-
-def compare(title, paths, folder, args):
-    ours_command = (sys.executable, "peer_affectd.py", folder)
-    talking = recording.talking(paths)
-    recording.save_decoded(talking, folder)
-    recording.save_encoded(talking, folder)
+def analyze_mb(steps, folder):
+    recording.save_encoded(steps, folder)
     files = (folder / recording.VIDEO, "--eeg", folder / recording.EDF)
-    peer, ours, analyze = in_turn(
-        folder,
-        args.rounds,
+    command = (sys.executable, "-c", ANALYZE, "analyze", *files)
+    return min(run(folder, *command)["peak_mb"] for _ in range(2))  # the first compiles bytecode
+
+
+def compare(listed, folder, args):
+    commands = [
         (args.peer.absolute(), "peer_stack.py", folder),
-        ours_command,
-        (sys.executable, "-c", ANALYZE, "analyze", *files),
-    )
-    floor = floor_ms(folder, args.rounds)
-    total_ms = sum(ms for ms, _ in floor.values())
-    print(f"{title:<36}{'affectd':>9}{'peer':>9}{'ratio':>8}   target")
-    row("CPU, ms a recorded second", ours["cpu_ms"], peer["cpu_ms"], 1, "0.30")
-    row("peak memory, MB", ours["peak_mb"], peer["peak_mb"], 0, "0.50")
-    row("  of 'analyze', with its decoders", analyze["peak_mb"], peer["peak_mb"], 0, "0.50")
-    row("start-up, s", ours["start_s"], peer["start_s"], 2, "under 1 s")
-    print(f"  floor: {total_ms:.1f} ms; {ours['cpu_ms'] - total_ms:.1f} above it")
-    for name, (ms, rate_hz) in floor.items():
-        print(f"    {name:<28}{ms:6.2f} ms {rate_hz:6.2f} calls a second")
-    recording.save_decoded(recording.empty_seat(talking), folder)
-    (empty,) = in_turn(folder, args.rounds, ours_command)
-    print(f"  an empty seat, with that sound: {empty['cpu_ms']:.1f} ms\n")
-
-
-def recordings(args):
-    if args.video:
-        return {args.video.name: [args.video]}
-    clips = [clip for clip in acted_clips(args.data) if "audio" in tracks(clip.path)]
-    actors = sorted({clip.actor for clip in clips})
-    return {f"actor {actor}": [c.path for c in clips if c.actor == actor] for actor in actors}
+        (sys.executable, "peer_affectd.py", folder),
+    ]
+    print(f"{'CPU, ms a recorded second':<42}{'affectd':>9}{'peer':>9}{'ratio':>8}")
+    results = []
+    for scene in listed:
+        steps = scene.make()
+        if not results:  # a first round fills the caches
+            recording.save_decoded(steps[:30], folder)
+            in_turn(folder, 1, *commands)
+        recording.save_decoded(steps, folder)
+        peer, ours = in_turn(folder, args.rounds, *commands)
+        title = scene.title + ", held out" * scene.held_out
+        row(title, ours["cpu_ms"], peer["cpu_ms"], 1)
+        results.append((ours, peer))
+    ours, peer = max(results, key=lambda pair: pair[0]["cpu_ms"] / pair[1]["cpu_ms"])
+    row("the worst", ours["cpu_ms"], peer["cpu_ms"], 1, "target 0.30")
+    ours_mb, peer_mb = max(o["peak_mb"] for o, _ in results), min(p["peak_mb"] for _, p in results)
+    print("Memory and start-up")
+    row("peak memory, MB", ours_mb, peer_mb, 0, "target 0.50")
+    row("of 'analyze', with its decoders", analyze_mb(steps, folder), peer_mb, 0, "target 0.50")
+    row("start-up, s", ours["start_s"], peer["start_s"], 2, "target under 1 s")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", type=Path, help="the Python of the peer's environment")
-    parser.add_argument("--video", type=Path, help="a talking person, for the corpora's clips")
-    parser.add_argument("--data", type=Path, default=os.environ.get("DATA", "data"))
-    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=3, metavar="N")
+    add_scene_options(parser)
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=2, metavar="N")
     args = parser.parse_args()
     try:
         with tempfile.TemporaryDirectory() as folder:
-            for title, paths in recordings(args).items():
-                compare(title, paths, Path(folder), args)
+            compare(chosen(args), Path(folder), args)
     except InputError as error:
         parser.exit(2, f"{error}\nGive a talking person, with sound: make bench VIDEO=file\n")
 

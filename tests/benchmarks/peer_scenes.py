@@ -4,9 +4,11 @@ Settings are chosen on the tuning scenes. The held-out ones have other people an
 """
 
 import math
+import os
 from collections.abc import Callable
 from functools import partial
 from itertools import chain, cycle, islice, pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -106,7 +108,9 @@ def _flowing(photos, frames_each):
     """Fills the gaps between photos of one movement, by following their optical flow."""
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     for before, after in pairwise(photos):
-        flow = finder.calc(*(cv2.cvtColor(each, cv2.COLOR_BGR2GRAY) for each in (before, after)), None)
+        flow = finder.calc(
+            *(cv2.cvtColor(each, cv2.COLOR_BGR2GRAY) for each in (before, after)), None
+        )
         for share in np.arange(frames_each, dtype=np.float32) / frames_each:
             nearer, way = (before, -share) if share <= 0.5 else (after, 1 - share)
             source = np.dstack(_PIXELS) + way * flow
@@ -154,3 +158,15 @@ def scenes(data):
         }
         listed += [Scene(title, bool(seed), make) for title, make in makers.items()]
     return listed
+
+
+def add_scene_options(parser):
+    parser.add_argument("--video", type=Path, help="a talking person, for the corpora's scenes")
+    parser.add_argument("--data", type=Path, default=os.environ.get("DATA", "data"))
+    parser.add_argument("--tuning", action="store_true", help="leave out the held-out scenes")
+
+
+def chosen(args):
+    if args.video:
+        return [Scene(args.video.name, False, partial(talking, [args.video]))]
+    return [scene for scene in scenes(args.data) if not (args.tuning and scene.held_out)]
