@@ -24,4 +24,5 @@ def step(index, bgr, pcm):
         heard.clear()
 
 
-serve(step)
+if __name__ == "__main__":
+    serve(step)

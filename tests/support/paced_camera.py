@@ -8,6 +8,7 @@ import math
 import os
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")  # as affectd would
@@ -15,20 +16,16 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")  # as af
 import cv2
 import numpy as np
 
-from affectd.cli.main import main
-from affectd.sensors.rig import Rig
-
 SHAPE, PERIOD_S = (480, 640, 3), 0.1
-FOLDER = Path(sys.argv[1])
 
 
 class Capture:
     """As with a real camera, a frame costs one copy, and none is in the process beforehand."""
 
-    def __init__(self, *_):
-        self._file = os.open(FOLDER / "frames", os.O_RDONLY)
+    def __init__(self, folder, *_):
+        self._file = os.open(folder / "frames", os.O_RDONLY)
         self._count = os.fstat(self._file).st_size // math.prod(SHAPE)
-        self._began_s = float((FOLDER / "began").read_text())
+        self._began_s = float((folder / "began").read_text())
         self._index = self._latest()
 
     def _latest(self):
@@ -54,10 +51,18 @@ class Capture:
         os.close(self._file)
 
 
-def noting_origin(rig, sensors, origin_s, open_sensors=Rig.open):
-    (FOLDER / "origin").write_text(repr(origin_s))
-    open_sensors(rig, sensors, origin_s)
+def fit_paced_camera(folder):
+    cv2.VideoCapture = partial(Capture, folder)
 
 
-cv2.VideoCapture, Rig.open = Capture, noting_origin
-sys.exit(main(sys.argv[2:]))
+if __name__ == "__main__":
+    from affectd.cli.main import main
+    from affectd.sensors.rig import Rig
+
+    def noting_origin(rig, sensors, origin_s, read, open_sensors=Rig.open):
+        (Path(sys.argv[1]) / "origin").write_text(repr(origin_s))
+        open_sensors(rig, sensors, origin_s, read)
+
+    fit_paced_camera(Path(sys.argv[1]))
+    Rig.open = noting_origin
+    sys.exit(main(sys.argv[2:]))

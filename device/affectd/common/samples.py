@@ -25,6 +25,13 @@ class Frame:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadFrame:
+    """Stands for a frame that the cues have already read, on the camera's own thread."""
+
+    end_s: float
+
+
+@dataclass(frozen=True, slots=True)
 class Sound:
     """Mono sound in [-1, 1] at SOUND_RATE_HZ, timed by its first sample."""
 
@@ -82,5 +89,13 @@ class Acting:
     until_s: float
 
 
+@dataclass(frozen=True, slots=True)
+class Spare:
+    """The unit is short of CPU, so cues leave out this work until the next such notice."""
+
+    work: frozenset[str]
+    """Members of `affectd.protocol.status.Spared`."""
+
+
 Sample = Frame | Sound | EegBlock
-Notice = Mouth | NewLearner | Acting
+Notice = Mouth | NewLearner | Acting | Spare

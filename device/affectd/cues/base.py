@@ -30,10 +30,13 @@ class CueReader(ABC, Generic[S]):
         return ()
 
     def note(self, notice: Notice) -> None:
-        """Takes in a notice from another cue, or from the engine."""
+        """Takes in a notice from the engine, or from another cue.
+
+        Cues that read frames run ahead of the rest, and so hear only from each other.
+        """
 
     def advance(self, now_s: float) -> None:
-        """Lets time pass, which it also does while the sensor gives nothing."""
+        """Tells the time, before `baseline_state` is read. The sensor may have given nothing."""
 
     def take_baseline(self) -> None:
         """Takes what comes next as the learner at rest."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -18,7 +19,9 @@ from affectd.common.quiet import native_stderr_muted
 _REMEDY = "reinstall affectd, or run 'make setup' in a checkout"
 
 _in_use: WeakValueDictionary[Path, Interpreter] = WeakValueDictionary()
-_one_at_a_time = threading.Lock()  # the networks of a file share a scratch area
+_loading = threading.Lock()
+# The networks of one file share a scratch area. Those of two files may run at once.
+_running: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 def manifest() -> dict[str, dict[str, Any]]:
@@ -62,7 +65,8 @@ class Model:
         self.name = name
         self.labels: tuple[str, ...] = tuple(entry.get("labels", ()))
         path = resources.MODELS / entry["file"]
-        with _one_at_a_time, native_stderr_muted():
+        with _loading, _running[path], native_stderr_muted():
+            self._one_at_a_time = _running[path]
             if (interpreter := _in_use.get(path)) is None:
                 interpreter = Interpreter(model_path=str(verified_path(name)), num_threads=1)
                 interpreter.allocate_tensors()
@@ -75,7 +79,7 @@ class Model:
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[np.float32]]:
         named = zip(self._inputs.items(), inputs, strict=True)
         tensors = {name: form.encode(values) for (name, form), values in named}
-        with _one_at_a_time:
+        with self._one_at_a_time:
             outputs = self._runner(**tensors)
         return [form.decode(outputs[name]) for name, form in self._outputs.items()]
 

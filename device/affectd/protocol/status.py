@@ -72,9 +72,19 @@ class Alert(StrEnum):
     PAUSED_BY_BUTTON = "paused_by_button"
     PANEL_FAULT = "panel_fault"
     TWIN = "twin"
+    SHORT_OF_CPU = "short_of_cpu"
+
+
+class Spared(StrEnum):
+    """The work that a unit leaves out while it is short of CPU, in the order in which it goes."""
+
+    HANDS = "hands"
+    POSTURE = "posture"
+    FRAMES = "frames"  # every other one
 
 
 Alerts = Annotated[tuple[Alert, ...], Meta(max_length=len(Alert))]
+SparedWork = Annotated[tuple[Spared, ...], Meta(max_length=len(Spared))]
 
 
 def raised(conditions: Mapping[Alert, object]) -> tuple[Alert, ...]:
@@ -114,6 +124,7 @@ class Status(Rounded, frozen=True, omit_defaults=True):
     card: Id | None = None
     connection: Id | None = None
     pilot: PilotState | None = None
+    spared: SparedWork = ()
 
     @property
     def is_first_release(self) -> bool:

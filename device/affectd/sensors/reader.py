@@ -2,13 +2,13 @@
 
 import logging
 import threading
-from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 
 from affectd.common.errors import AffectdError, InputError
 from affectd.common.samples import Sample
 from affectd.protocol.status import SensorHealth, SensorState
+from affectd.sensors.backlog import Backlog
 from affectd.sensors.base import Clock, Sensor
 from affectd.sensors.live.panel import Panel
 
@@ -26,7 +26,7 @@ class SensorReader:
         origin_s: float,
         panel: Panel | None = None,
         after: "SensorReader | None" = None,
-        on_sample: Callable[[Sample], None] = lambda _: None,
+        on_sample: Callable[[], None] = lambda: None,
         may_sense: Callable[[], bool] = lambda: True,
     ) -> None:
         """`after` is the sensor's previous reader, which has to let go of the device first.
@@ -36,9 +36,7 @@ class SensorReader:
         self.bad_input: InputError | None = None
         self._sensor = sensor
         self._clock = Clock(origin_s)
-        self._queue: deque[Sample] = deque(maxlen=sensor.backlog)
-        self._lock = threading.Lock()
-        self._dropped = 0
+        self.backlog = Backlog[Sample](sensor.backlog)
         self._heard_s: float | None = None
         self._panel = panel or Panel()
         self._stirred_s = self._clock.now_s()
@@ -49,6 +47,12 @@ class SensorReader:
         self._thread.start()
 
     def _run(self) -> None:
+        try:
+            self._keep_open()
+        finally:
+            self.backlog.end()
+
+    def _keep_open(self) -> None:
         while self._after and self._after.running:
             self._after.join(RETRY_S)
         self._after = None
@@ -70,22 +74,14 @@ class SensorReader:
         self._stirred_s = self._clock.now_s()
         with self._panel.lit(), closing(self._sensor.samples(self._clock)) as samples:
             for sample in samples:
-                if not self._may_sense():
+                if not (self._may_sense() and self.backlog.put(sample)):
                     return
-                with self._lock:
-                    if self._clock.closing.is_set():
-                        return
-                    self._dropped += len(self._queue) == self._queue.maxlen
-                    self._queue.append(sample)
                 self._heard_s = self._stirred_s = self._clock.now_s()
                 self._fault = ""
-                self._on_sample(sample)
+                self._on_sample()
 
     def drain(self) -> list[Sample]:
-        with self._lock:
-            samples = list(self._queue)
-            self._queue.clear()
-        return samples
+        return self.backlog.drain()
 
     @property
     def running(self) -> bool:
@@ -107,12 +103,12 @@ class SensorReader:
         else:
             silent = self._clock.now_s() - self._heard_s > SILENT_S
             state = SensorState.FAILED if self._fault or silent else SensorState.OK
-        return SensorHealth(state, self._dropped)
+        return SensorHealth(state, self.backlog.dropped)
 
     def close(self) -> None:
         """Drops the samples, and has the thread close the device. `health` says when it has."""
+        self.backlog.end(discard=True)
         self._clock.close()
-        self.drain()
 
     def join(self, timeout_s: float) -> None:
         self._thread.join(timeout_s)

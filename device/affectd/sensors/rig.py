@@ -4,11 +4,12 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 
-from affectd.common.samples import Frame, Sample
+from affectd.common.samples import ReadFrame, Sample
 from affectd.common.wakeup import Wakeup
 from affectd.protocol.labels import SensorKind
 from affectd.protocol.status import SensorHealth, SensorState
 from affectd.sensors.base import Sensor
+from affectd.sensors.frame_thread import FrameReading, FrameThread
 from affectd.sensors.live.panel import Panel
 from affectd.sensors.reader import SensorReader
 
@@ -31,19 +32,29 @@ class Rig:
         self.panel.on_press = self._pressed
         self.sensors = sensors
         self._readers: dict[Sensor, SensorReader] = {}
+        self._frame_threads: dict[Sensor, FrameThread] = {}
         self._idle = (
             dict.fromkeys(SensorKind, SensorState.NOT_FITTED)
             | dict.fromkeys(barred, SensorState.NOT_ALLOWED)
             | {kind: SensorState.CLOSED for sensor in sensors for kind in sensor.kinds}
         )
 
-    def open(self, sensors: Iterable[Sensor], origin_s: float) -> None:
+    def open(self, sensors: Iterable[Sensor], origin_s: float, read: FrameReading) -> None:
+        """Opens the sensors. A camera's samples pass through `read`, on a thread of its own."""
         self.is_open = True
         for sensor in sensors:
-            before = self._readers.get(sensor)
-            self._readers[sensor] = SensorReader(
-                sensor, origin_s, self.panel, before, self._announce, self._may_sense
+            before, films = self._readers.get(sensor), SensorKind.CAMERA in sensor.kinds
+            # Live sound and EEG wait for the next frame or tick, to spare CPU.
+            announce = (lambda: None) if films or self.live else self.wakeup.ring
+            self._readers[sensor] = reader = SensorReader(
+                sensor, origin_s, self.panel, before, announce, self._may_sense
             )
+            if films:
+                self._frame_threads[sensor] = FrameThread(reader, read, self.wakeup.ring)
+
+    @property
+    def _threads(self) -> list[SensorReader | FrameThread]:
+        return [*self._readers.values(), *self._frame_threads.values()]
 
     def _may_sense(self) -> bool:
         if time.monotonic() < self.until_s and not (self.panel.paused or self.panel.fault):
@@ -51,11 +62,6 @@ class Rig:
         self.close()
         self.wakeup.ring()
         return False
-
-    def _announce(self, sample: Sample) -> None:
-        """Wakes the service. Live sound and EEG wait for the next frame or tick, to spare CPU."""
-        if isinstance(sample, Frame) or not self.live:
-            self.wakeup.ring()
 
     def _pressed(self) -> None:
         """Closes the sensors from the button's own thread, whatever the engine is doing."""
@@ -65,22 +71,25 @@ class Rig:
 
     def close(self, wait_s: float = 0) -> None:
         self.is_open = False
-        readers = list(self._readers.values())
-        for reader in readers:
-            reader.close()
-        for reader in readers if wait_s else ():  # a reader that calls this cannot join itself
-            reader.join(wait_s)
+        threads = self._threads
+        for thread in threads:
+            thread.close()
+        for thread in threads if wait_s else ():  # a reader that calls this cannot join itself
+            thread.join(wait_s)
 
     @property
     def running(self) -> bool:
-        return any(reader.running for reader in self._readers.values())
+        return any(thread.running for thread in self._threads)
 
     @property
     def hung(self) -> bool:
-        return any(reader.hung for reader in self._readers.values())
+        return any(thread.hung for thread in self._threads)
 
-    def drain(self) -> list[Sample]:
-        return [sample for reader in self._readers.values() for sample in reader.drain()]
+    def drain(self) -> list[Sample | ReadFrame]:
+        samples: list[Sample | ReadFrame] = []
+        for sensor, reader in self._readers.items():
+            samples += self._frame_threads.get(sensor, reader).drain()
+        return samples
 
     def played_out(self) -> bool:
         """Whether every recording has ended. Raises what ended one early."""
@@ -91,6 +100,10 @@ class Rig:
         return not running
 
     def health(self) -> dict[SensorKind, SensorHealth]:
-        return {kind: SensorHealth(state) for kind, state in self._idle.items()} | {
-            kind: reader.health for sensor, reader in self._readers.items() for kind in sensor.kinds
-        }
+        healths = {kind: SensorHealth(state) for kind, state in self._idle.items()}
+        for sensor, reader in self._readers.items():
+            health = reader.health
+            if frames := self._frame_threads.get(sensor):
+                health = SensorHealth(health.state, health.dropped + frames.backlog.dropped)
+            healths |= dict.fromkeys(sensor.kinds, health)
+        return healths

@@ -18,6 +18,7 @@ from affectd.protocol.status import (
     Phase,
     PilotState,
     SensorHealth,
+    SparedWork,
 )
 
 MAX_LINE = 2 * MAX_COMMAND_BYTES
@@ -58,6 +59,7 @@ class Health(_Message, frozen=True):
     paused_by: PauseReasons = ()
     button: bool = False
     pilot: PilotState = PilotState.OFF
+    spared: SparedWork = ()
 
 
 class Stored(_Message, frozen=True):

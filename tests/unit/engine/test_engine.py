@@ -1,5 +1,6 @@
 import math
 from itertools import combinations, pairwise
+from unittest.mock import Mock
 
 import msgspec
 import numpy as np
@@ -8,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from affectd.common.evidence import Evidence
-from affectd.common.samples import EegBlock, Frame, Sound
+from affectd.common.samples import EegBlock, Frame, NewLearner, Sound
+from affectd.cues.camera.cue import CameraCues
 from affectd.cues.voice.cue import VoiceCue
 from affectd.protocol.events import Emotion
 from affectd.protocol.labels import EXPRESSIONS, Basis, Cue, SensorKind
@@ -53,6 +55,26 @@ def test_any_subset_of_sensors_works(kinds, portrait):
     last = list(Engine("l", Config(), set(kinds)).play(room(portrait, hiss(3), 3)))[-1]
     assert (Cue.FACE in last.cues) is (SensorKind.CAMERA in kinds) is (last.state == "interested")
     assert (Cue.EEG in last.cues) is (SensorKind.EEG in kinds)
+
+
+def test_the_events_are_the_same_however_far_ahead_the_frames_are_read(data):
+    recording = Playback.of(max((data / "video").glob("01-*.mp4")), None, None, ())
+    plain, hasty = (Engine("l", Config(), recording.kinds) for _ in range(2))
+    samples = list(recording)
+    read = [hasty.perception.read_ahead(s) if isinstance(s, Frame) else s for s in samples]
+    emotions = list(plain.play(samples))
+    assert Cue.VOICE in emotions[-1].cues, "the voice has had to hear of the lips"
+    assert list(hasty.play(read)) == emotions
+
+
+def test_a_new_learner_is_announced_even_if_a_pause_kept_their_frame_back(portrait, monkeypatch):
+    heard, engine = [], Engine("l", Config(), {SensorKind.CAMERA, SensorKind.MICROPHONE})
+    monkeypatch.setattr(CameraCues, "notices", Mock(side_effect=[[NewLearner()], []]))
+    monkeypatch.setattr(VoiceCue, "note", lambda _, notice: heard.append(notice))
+    engine.perception.read_ahead(Frame(0.1, portrait))
+    assert heard == []
+    engine.feed(engine.perception.read_ahead(Frame(5, portrait)))
+    assert heard == [NewLearner()]
 
 
 def test_the_voice_baseline_goes_when_someone_else_sits_down(portrait, monkeypatch):

@@ -12,6 +12,7 @@ from gpiozero.pins.mock import MockFactory
 from affectd.common import retention
 from affectd.common.errors import SensorError
 from affectd.common.samples import EegBlock, Frame
+from affectd.cues.camera.cue import CameraCues
 from affectd.learner.store import opened
 from affectd.protocol import commands
 from affectd.protocol.census import NOBODY
@@ -24,7 +25,6 @@ from affectd.sensors.rig import Rig
 from affectd.settings.devices import PanelSettings
 from affectd.unit import health
 from affectd.unit.config import Config, LessonSettings, StoreSettings, UnitSettings
-from affectd.unit.engine.perception import Perception
 from affectd.unit.law import LawSettings
 from affectd.unit.sense import lesson
 from affectd.unit.sense.dispatcher import SenseDispatcher
@@ -248,7 +248,7 @@ def test_a_hot_unit_looks_at_every_other_live_frame(tmp_path, monkeypatch, live,
     (tmp_path / "temp").write_text("81000")
     monkeypatch.setattr(health, "_THERMAL", tmp_path / "temp")
     seen, rig = [], Rig([Camera()], live=live)
-    monkeypatch.setattr(Perception, "observe", lambda _, frame: seen.append(frame) or {})
+    monkeypatch.setattr(CameraCues, "observe", lambda _, frame: seen.append(frame) or {})
     lessons = in_touch(Config(UnitSettings(state_dir=tmp_path)), rig)
     lessons.obey_all([commands.StartLesson("start", NOW, "ada", (SensorKind.CAMERA,))])
     eventually(rig.played_out)

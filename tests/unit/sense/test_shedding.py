@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from affectd.common.samples import Frame, Sound
+from affectd.common.samples import Frame, Sound, Spare
+from affectd.cues.camera.cue import CameraCues
 from affectd.protocol.commands import Resume, StartLesson
 from affectd.protocol.labels import Attention, SensorKind
+from affectd.protocol.status import Alert, Spared
 from affectd.sensors.rig import Rig
 from affectd.unit.config import Config, UnitSettings
 from affectd.unit.engine.engine import Engine
@@ -45,12 +47,15 @@ class LiveDesk(Rig):
         super().__init__([self], live=True)
         self.now_s, self.waiting = 0.0, []
 
-    def open(self, *_):
-        self.is_open = True
+    def open(self, sensors, origin_s, read):
+        self.is_open, self._read = True, read
+
+    def close(self):
+        self.is_open, self._read = False, None
 
     def drain(self):
         samples, self.waiting = self.waiting, []
-        return samples
+        return list(self._read(samples))
 
     def show(self, picture, seconds):
         """Gives each event with the time at which it was made."""
@@ -142,3 +147,35 @@ def test_the_next_pupils_lesson_replaces_one_that_is_paused_at_an_empty_seat(liv
     live.now_s += 30
     assert live.lessons.obey_all([start])[0].ok
     assert (live.lessons.current.subject, live.is_open) == ("bo", True)
+
+
+def test_the_least_useful_work_goes_first_and_comes_back_last():
+    shedder, spared = Shedder(), []
+    for tick in range(1300):
+        shedder.note_delay(0.4 if tick < 100 else 0.05, tick / 10)
+        if shedder.spared not in spared[-1:]:
+            spared.append(shedder.spared)
+    order = tuple(Spared)
+    rising = [order[:count] for count in range(len(order) + 1)]
+    assert spared == rising + rising[-2::-1]
+
+
+@pytest.mark.parametrize(("live", "delays_s"), [(True, [0.9] * 15 + [0.1]), (False, [2.5])])
+def test_nothing_is_spared_by_a_unit_that_catches_up_or_a_replay_that_lags(live, delays_s):
+    shedder = Shedder(live=live)
+    for tick, delay_s in enumerate(delays_s * 100):
+        shedder.note_delay(delay_s, tick / 10)
+        assert shedder.spared == ()
+
+
+def test_a_unit_that_stays_behind_says_what_it_leaves_out(live, monkeypatch):
+    told, picture = [], room()
+    monkeypatch.setattr(CameraCues, "note", lambda _, notice: told.append(notice))
+    while Spared.FRAMES not in live.lessons.health.spared:
+        live.now_s += 0.1
+        live.waiting = [Frame(live.now_s - 0.4, picture)]
+        live.lessons.step()
+    assert live.lessons.health.alerts == (Alert.SHORT_OF_CPU,)
+    assert Spare(frozenset(Spared)) in told
+    live.lessons.end()
+    assert (live.lessons.health.alerts, live.lessons.health.spared) == ((), ())

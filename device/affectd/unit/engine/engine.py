@@ -10,7 +10,7 @@ from functools import partial
 
 from affectd.commanding.self_reports import overridden
 from affectd.common.evidence import Readings
-from affectd.common.samples import Acting, Sample, TaskResult
+from affectd.common.samples import Acting, ReadFrame, Sample, TaskResult
 from affectd.cues.catalogue import rows_fed, unsensed_rows
 from affectd.fusion.fuser import Fuser
 from affectd.fusion.policy import MIN_GAP, AskPolicy, EventPolicy, ticks
@@ -59,7 +59,7 @@ class Engine:
     def now_s(self) -> float:
         return self._tick * TICK_S
 
-    def feed(self, sample: Sample) -> list[Emotion]:
+    def feed(self, sample: Sample | ReadFrame) -> list[Emotion]:
         emotions = self.advance(sample.end_s - 2 * _EPSILON_S)
         self.post(self.perception.observe(sample), sample.end_s)
         return emotions + self.advance(sample.end_s)

@@ -80,10 +80,12 @@ class SenseDispatcher(Dispatcher[Lesson]):
     @property
     def health(self) -> Health:
         panel, sensors = self._rig.panel, self._rig.health()
+        spared = self.current.spared if self.current else ()
         alerts = {
             Alert.PAUSED_BY_BUTTON: panel.paused,
             Alert.PANEL_FAULT: panel.fault,
             Alert.STORE_FAILED: self._records.failed,
+            Alert.SHORT_OF_CPU: spared,
         }
         if self.current and self.current.shed:
             camera = sensors[SensorKind.CAMERA]
@@ -97,6 +99,7 @@ class SenseDispatcher(Dispatcher[Lesson]):
             self.paused_by,
             panel.has_button,
             self.current.pilot.state if self.current and self.current.pilot else PilotState.OFF,
+            spared,
         )
 
     def obey_all(self, waiting: list[Command]) -> list[Reply]:

@@ -2,14 +2,15 @@
 
 import secrets
 import time
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from operator import attrgetter
 
 from affectd.commanding import self_reports
 from affectd.commanding.permit import Permit
-from affectd.common.samples import Frame, Sample
+from affectd.common.samples import Frame, ReadFrame, Sample, Spare
 from affectd.fusion.smoothing import TICK_S
 from affectd.learner.examples import Example
 from affectd.learner.personal import PersonalModel
@@ -17,11 +18,12 @@ from affectd.protocol import commands
 from affectd.protocol.commands import Error, Personal, Result
 from affectd.protocol.events import Emotion
 from affectd.protocol.labels import Attention, Cue, SensorKind
-from affectd.protocol.status import PausedBy
+from affectd.protocol.status import PausedBy, Spared
 from affectd.sensors.base import Sensor
 from affectd.sensors.rig import Rig
 from affectd.unit.config import Config
 from affectd.unit.engine.engine import Engine
+from affectd.unit.engine.perception import Perception
 from affectd.unit.engine.personalizer import Personalizer
 from affectd.unit.link import Observation
 from affectd.unit.sense.learner_records import LearnerRecords
@@ -64,6 +66,7 @@ class Lesson:
         self._interpreter = self_reports.ReportInterpreter()
         permit.origin_s = clock()  # after the models have loaded
         self._shedder = Shedder(live=rig.live)
+        self._told_to_spare: tuple[Spared, ...] = ()
         self._paused_by: Set[PausedBy] | None = None  # None until the first `apply`
         self._sitting, self._watched_s = False, permit.origin_s
 
@@ -82,11 +85,20 @@ class Lesson:
         elif self._sitting and self._seat_may_have_changed(paused_by):
             self._sitting, self._interpreter = False, self_reports.ReportInterpreter()
             self._engine.end_sitting()
+            self._told_to_spare = ()
         if not (paused_by or self._rig.is_open):
             self._sitting, self._watched_s = True, self._clock()
             # At first not by the clock, which a busy machine has moved on.
             self._engine.skip_to(0 if before is None else self.now_s)
-            self._rig.open(self._devices, self.permit.origin_s)
+            read = partial(self._read_frames, self._engine.perception)
+            self._rig.open(self._devices, self.permit.origin_s, read)
+
+    def _read_frames(
+        self, perception: Perception, waiting: list[Sample]
+    ) -> Iterator[Sample | ReadFrame]:
+        """Runs on the camera's own thread."""
+        for sample in self._shedder.affordable(waiting, self.now_s):
+            yield perception.read_ahead(sample) if isinstance(sample, Frame) else sample
 
     def _seat_may_have_changed(self, paused_by: Set[PausedBy]) -> bool:
         """Closed sensors cannot see who comes or goes, so a long pause is like an empty seat."""
@@ -103,23 +115,29 @@ class Lesson:
         if self._personalizer and self._training and self._training.done():
             self._personalizer.model, self._training = self._training.result(), None
         now_s = self.now_s
-        samples, emotions = self._feed(now_s)
-        emotions += self._engine.advance(self._horizon_s(samples, now_s))
-        if any(isinstance(sample, Frame) for sample in samples):
+        samples, emotions = self._feed()
+        frames_s = [sample.end_s for sample in samples if isinstance(sample, ReadFrame)]
+        emotions += self._engine.advance(self._horizon_s(bool(samples), frames_s, now_s))
+        if frames_s:
             self.permit.note_seat(self._engine.fuser.attention is Attention.ABSENT, self._clock())
+            self._note_delay(self.now_s - frames_s[-1])
         return [self._stamp(emotion) for emotion in emotions]
 
-    def _feed(self, now_s: float) -> tuple[list[Sample], list[Emotion]]:
-        waiting = sorted(self._rig.drain(), key=attrgetter("end_s"))
-        samples = self._shedder.affordable(waiting, now_s)
+    def _note_delay(self, delay_s: float) -> None:
+        self._shedder.note_delay(delay_s, self.now_s)
+        if self.spared != self._told_to_spare:
+            self._told_to_spare = self.spared
+            self._engine.perception.tell(Spare(frozenset(self.spared)))
+
+    def _feed(self) -> tuple[list[Sample | ReadFrame], list[Emotion]]:
+        samples = sorted(self._rig.drain(), key=attrgetter("end_s"))
         return samples, [emotion for sample in samples for emotion in self._engine.feed(sample)]
 
-    def _horizon_s(self, samples: list[Sample], now_s: float) -> float:
+    def _horizon_s(self, fed: bool, frames_s: list[float], now_s: float) -> float:
         """How far the engine may go. A live frame does not wait for the tick that it falls in."""
         if self._devices and not self._rig.live:
-            return now_s - (BEHIND_S if samples or self._rig.running else _ENDED_LAG_S)
-        frames_s = (each.time_s + _ALMOST_A_TICK_S for each in samples if isinstance(each, Frame))
-        return max([now_s, *frames_s])
+            return now_s - (BEHIND_S if fed or self._rig.running else _ENDED_LAG_S)
+        return max(now_s, frames_s[-1] + _ALMOST_A_TICK_S) if frames_s else now_s
 
     @property
     def wait_s(self) -> float:
@@ -132,9 +150,13 @@ class Lesson:
     def shed(self) -> int:
         return self._shedder.shed
 
+    @property
+    def spared(self) -> tuple[Spared, ...]:
+        return self._shedder.spared
+
     def finish(self) -> list[Observation]:
         """Returns a recording's last events, once the closing one's time has come."""
-        _, emotions = self._feed(self.now_s)
+        _, emotions = self._feed()
         emotions.append(self._engine.finish())
         time.sleep(max(0, emotions[-1].offset_s - self.now_s))
         return [self._stamp(emotion) for emotion in emotions]

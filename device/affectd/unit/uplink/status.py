@@ -27,7 +27,13 @@ class StatusReporter:
         session, outbox = self._session, self._outbox.outbox.health
         told = health.alerts if health else ()
         states = health and [sensor.state for sensor in health.sensors.values()]
-        lesson = health and (health.lesson, health.terms, health.paused_by, health.pilot)
+        lesson = health and (
+            health.lesson,
+            health.terms,
+            health.paused_by,
+            health.pilot,
+            health.spared,
+        )
         gist = lesson, states, told, twin, self._outbox.in_memory, refused, outbox.depth > 1
         # A new connection is told at once, before a twin can evict it. The gap bounds all else.
         gap_s = _EVERY_S if gist == self._gist else _GAP_S
@@ -59,5 +65,6 @@ class StatusReporter:
             paused_by=health.paused_by if health else (),
             button=bool(health and health.button),
             pilot=health.pilot if health else None,
+            spared=health.spared if health else (),
         )
         session.publish("status", status)

@@ -8,7 +8,7 @@ import { SENSORS, count, deskOf, whyPaused } from "./words.js";
 const ALERTS = {
   certificate_expiring: "Its certificate expires soon", hot: "Too hot", store_failed: "Its learner store is damaged",
   outbox_in_memory: "Its disk is full or read-only", outbox_replaced: "Its outbox was damaged",
-  panel_fault: "Its light or button has failed",
+  panel_fault: "Its light or button has failed", short_of_cpu: "Too slow, so it leaves some of the camera's work out",
 };
 const SENSOR_STATES = { ok: "on", opening: "opening", closed: "off", failed: "failed", not_allowed: "not allowed" };
 const PHASES = { idle: "Ready", running: "In a lesson", paused: "Paused" };
