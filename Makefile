@@ -16,7 +16,7 @@ MODEL ?= face voice eeg hybrid
 override VIDEO := $(value VIDEO)
 export VIDEO
 
-.PHONY: help setup demo class test lint train evaluate bench wheel lock microphone pictures clean
+.PHONY: help setup demo class test lint train evaluate bench bench-live wheel lock microphone pictures clean
 .PHONY: site unit provision update offline doctor logs renew revoke uninstall
 .PHONY: server status replace retire backup restore test-guide
 .PHONY: test-train test-provision test-arm64 test-picamera
@@ -88,6 +88,10 @@ evaluate: setup ## reproduce every accuracy figure from the shipped models
 bench: setup $(if $(BENCH),,$(PEER_VENV)/.ready) ## compare with MediaPipe and openSMILE, on VIDEO= if given; BENCH=name runs tests/benchmarks/name.py
 	@$(BIN)/python tests/benchmarks/$(or $(BENCH),peer).py $(ARGS) \
 	  $(if $(BENCH),,$(PEER_VENV)/bin/python $${VIDEO:+--video="$$VIDEO"})
+
+bench-live: microphone $(PEER_VENV)/.ready ## the same with the live services and their drivers, and under a Pi 4's cap
+	@$(PEER_VENV)/bin/python $(PIP) gpiozero msgspec pyaudio soxr
+	@$(BIN)/python tests/benchmarks/live.py --peer $(PEER_VENV)/bin/python $(ARGS)
 
 $(PEER_VENV)/.ready:
 	@echo "Setting up $(PEER_VENV), of 1.2 GB. MediaPipe 0.10.21 needs Python 3.12 or older." >&2

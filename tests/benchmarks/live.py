@@ -1,6 +1,7 @@
 """Both services as real processes, with every sensor, and Mosquitto over TLS.
 
 The camera is paced frames, the microphone is PulseAudio's, and the Cyton is on a pseudo-terminal.
+With --peer, the peer takes the same frames and sound at the same time, through the same drivers.
 """
 
 import argparse
@@ -17,6 +18,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import numpy as np
+from peer_feed import FRAMES, SOUND, SOUND_RATE_HZ
+from peer_recording import save_decoded
+from peer_scenes import scenes
 
 from affectd.protocol.commands import EMPTY_SEAT_S
 from affectd.unit.config import load_config
@@ -25,21 +29,25 @@ from support.builders import resting_eeg
 from support.cyton import Cyton
 from support.desk import Desk, Tutor
 from support.mosquitto import Mosquitto, self_signed
-from support.programs import ffmpeg
+from support.programs import Program, ffmpeg
 from support.subscription import Subscription
 from support.virtual_microphone import VirtualMicrophone
 
 PI_4, PI_5 = 45, 10  # estimates of how much slower their cores are
-# The footage, the slowdown, and whether self-reports bring about an event every second.
+STILL, RESTLESS = "actor", "restless"  # the last of the comparison's scenes with such a title
+# The footage, the cap with its slowdown, and whether self-reports bring an event every second.
 SCENES = {
     "empty": ("wall", None, False),
-    "talking": ("actor", None, False),
-    "eventful": ("actor", None, True),
-    "pi5": ("actor", PI_5, True),
-    "pi4": ("actor", PI_4, False),
-    "eventful-pi4": ("actor", PI_4, True),
-    "half-pi4": ("actor", 2 * PI_4, False),
+    "talking": (STILL, None, False),
+    "restless": (RESTLESS, None, False),
+    "eventful": (STILL, None, True),
+    "pi5": (RESTLESS, (usage.ThreadCap, PI_5), True),
+    "pi4": (STILL, (usage.ThreadCap, PI_4), True),
+    "restless-pi4": (RESTLESS, (usage.ThreadCap, PI_4), True),
+    "one-core-pi4": (RESTLESS, (usage.CpuCap, PI_4), True),
+    "half-pi4": (RESTLESS, (usage.ThreadCap, 2 * PI_4), True),
 }
+USUAL = ("empty", "talking", "restless", "restless-pi4")
 SENSORS = """
 [law]
 jurisdiction = "elsewhere"
@@ -55,6 +63,7 @@ serial_port = "{port}"
 """
 TLS = 'host = "localhost"\nca_file = "broker.pem"\ncert_file = "unit.pem"\nkey_file = "unit.key"'
 CAMERA = Path(__file__).parents[1] / "support" / "paced_camera.py"
+PEER = Path(__file__).parent / "peer_live.py"
 FRAME_S, SETTLE_S = 0.1, 8
 
 
@@ -66,18 +75,17 @@ def film(folder, footage, data, seconds):
         ffmpeg("-f", "lavfi", "-i", "color=0xa0a8b0:640x480:10:2,noise=alls=6:allf=t", *raw)
         ffmpeg("-f", "lavfi", "-i", "anoisesrc=a=0.005:c=pink:seed=1", *wav)
         return
-    clips = sorted((data / "video").glob("01-*.mp4"))
-    (folder / "clips").write_text("".join(f"file '{clip.resolve()}'\n" for clip in clips))
-    joined = ("-f", "concat", "-safe", 0, "-i", folder / "clips", "-t", 24)
-    ffmpeg(*joined, "-vf", "fps=10,crop=ih*4/3:ih,scale=640:480", *raw)
-    ffmpeg(*joined, "-af", "aresample=async=1:min_hard_comp=0.01", folder / "once.wav")
-    ffmpeg("-stream_loop", -1, "-i", folder / "once.wav", *wav)
+    scene = [scene for scene in scenes(data) if scene.title.startswith(footage)][-1]
+    save_decoded(scene.make(), folder)
+    (folder / FRAMES).rename(folder / "frames")
+    ffmpeg("-stream_loop", -1, "-f", "f32le", "-ar", SOUND_RATE_HZ, "-i", folder / SOUND, *wav)
 
 
 def watch(name, pids, seconds, each_second=lambda: None):
-    """Prints what the services use over so many seconds."""
+    """Prints what the services use over so many seconds. A third pid is the peer's."""
     meters = (usage.cpu_s, usage.wake_ups, usage.written_bytes)
     before, began_s = [[meter(pid) for pid in pids] for meter in meters], time.monotonic()
+    had_s = usage.thread_cpu_s(pids[0])
     for _ in range(seconds):
         each_second()
         time.sleep(1)
@@ -85,14 +93,20 @@ def watch(name, pids, seconds, each_second=lambda: None):
     cpu, wakes, written = np.subtract(after, before) / (time.monotonic() - began_s)
     rss, pss = ([usage.memory_mb(pid, kind) for pid in pids] for kind in ("Rss", "Pss"))
     print(f"{name}, sense + uplink:")
-    for label, (sense, uplink), digits in [
+    for label, (sense, uplink, *peer), digits in [
         ("CPU, ms a second", 1000 * cpu, 2),
         ("wake-ups a second", wakes, 1),
         ("RSS, MB", rss, 0),
         ("PSS, MB", pss, 0),
         ("written, bytes a second", written, 0),
     ]:
-        print(f"  {label}: {sense:.{digits}f} + {uplink:.{digits}f} = {sense + uplink:.{digits}f}")
+        line = f"  {label}: {sense:.{digits}f} + {uplink:.{digits}f} = {sense + uplink:.{digits}f}"
+        for theirs in filter(None, peer):
+            line += f"; the peer {theirs:.{digits}f}, ratio {(sense + uplink) / theirs:.2f}"
+        print(line)
+    ran_s = usage.thread_cpu_s(pids[0])
+    each = sorted((1000 * (ran_s[tid] - was) / seconds for tid, was in had_s.items()), reverse=True)
+    print("  each thread of sense, ms a second:", ", ".join(f"{ms:.1f}" for ms in each))
 
 
 def tell_of_events(messages, origin_s, began_s):
@@ -116,7 +130,7 @@ def tell_of_events(messages, origin_s, began_s):
 
 
 def run(name, folder, stack, args):
-    footage, slowdown, eventful = SCENES[name]
+    footage, cap, eventful = SCENES[name]
     film(folder, footage, args.data, args.seconds + 60)
     (certificate, key), (unit, _) = self_signed(folder, "broker"), self_signed(folder, "unit")
     listener = f"allow_anonymous true\ncafile {unit}\ncertfile {certificate}\nkeyfile {key}"
@@ -154,17 +168,23 @@ def run(name, folder, stack, args):
     used_s = usage.cpu_s(pids[0])
     tutor.ask("lesson.start", subject="ada", sensors=["camera", "microphone", "eeg"])
     print(f"a lesson starts with {usage.cpu_s(pids[0]) - used_s:.2f} s of CPU")
+    if args.peer and not cap:
+        peer = Program(args.peer, PEER, folder, env=microphone.env)
+        stack.callback(peer.kill)
+        pids.append(peer.pid)
     time.sleep(SETTLE_S)
-    for pid in pids if slowdown else ():
-        stack.enter_context(closing(usage.CpuCap(pid, slowdown)))
+    for pid in pids if cap else ():
+        stack.enter_context(closing(cap[0](pid, cap[1])))
     early = events.messages.qsize()
-    title = f"{name}, {slowdown} times slower" if slowdown else name
+    title = f"{name}, {cap[1]} times slower" if cap else name
     seconds = (
         min(args.seconds, int(EMPTY_SEAT_S) - SETTLE_S - 2) if footage == "wall" else args.seconds
     )
     watch(title, pids, seconds, lambda: eventful and tutor.send("self_report", emotion="bored"))
     messages = [events.messages.get() for _ in range(events.messages.qsize())][early:]
     tell_of_events(messages, float((folder / "origin").read_text()), began_s)
+    spared = {work for status in tutor.heard("status") for work in status.get("spared", ())}
+    print("  spared at some time:", ", ".join(sorted(spared)) or "nothing")
     sensors = tutor.status()["sensors"].items()
     print("  sensors:", ", ".join(f"{k} {s['state']}, {s['dropped']} dropped" for k, s in sensors))
 
@@ -173,11 +193,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenes", nargs="*", metavar="SCENE", help=" ".join(SCENES))
     parser.add_argument("--seconds", type=int, default=48)
+    parser.add_argument("--peer", metavar="PYTHON", help="the peer's, as in .venv-peer/bin/python")
     parser.add_argument("--data", type=Path, default=os.environ.get("DATA", "data"))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="affectd-") as compiled:
         os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=compiled)
-        for name in args.scenes or SCENES:
+        for name in args.scenes or USUAL:
             with tempfile.TemporaryDirectory(prefix="affectd-") as folder, ExitStack() as stack:
                 run(name, Path(folder), stack, args)
 

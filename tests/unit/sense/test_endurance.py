@@ -15,6 +15,7 @@ def held():
 def test_lessons_leave_no_memory_thread_or_descriptor_behind(folder, broker):
     with closing(FastLessons(folder, broker)) as unit:
         unit.lesson("ada", 8, report_every_s=4)
+        unit.forget("ada")  # which starts the stores' threads
         threads, descriptors = held()
         tracemalloc.start()
         try:
