@@ -21,6 +21,7 @@ export VIDEO
 .PHONY: server status replace retire backup restore test-guide
 .PHONY: test-train test-provision test-arm64 test-picamera
 .PHONY: pilot card aim test-vm
+.PHONY: district test-district
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' Makefile
@@ -61,6 +62,9 @@ test-vm: setup ## as root: boot a prepared card in a Trixie VM, and run a lesson
 
 test-guide: setup ## as root: follow the technician's guide, with a server and two units in containers
 	$(BIN)/pytest -x tests/platform/guide.py $(ARGS)
+
+test-district: setup ## run two sites on three RabbitMQ nodes, and stop one; RabbitMQ 4.2 must be on the PATH
+	$(BIN)/pytest -x tests/platform/district.py $(ARGS)
 
 test-arm64: setup ## as root: run the installed package on emulated arm64, Bookworm and Trixie
 	$(BIN)/python tests/platform/arm64.py
@@ -128,6 +132,10 @@ unit: setup ## issue a unit's bundle: UNIT= HOST= ROOM= CAMERA= MICROPHONE= EEG=
 
 server: wheel ## install the broker and the tutor on HOST=; URL= CERT= KEY= PROXY=1
 	$(SERVER_STEP) install $(WHEEL) $(call option,URL,url) $(call option,CERT,cert) $(call option,PROXY,proxy)
+
+district: setup ## put SITES= (folders, with commas) on a cluster of NODES=; HOST= gives it their logins
+	@$(BIN)/affectd district $(if $(filter-out 0,$(DRY)),--dry-run) $(call option,DISTRICT,folder) \
+	  $(call option,NODES,nodes) $(call option,PORT,port) $(call option,SITES,sites) $(call option,HOST,host)
 
 card: wheel ## make UNIT= install itself from a fresh SD card, mounted at BOOT=; WIFI= COUNTRY= SSH_KEY=
 	@$(BIN)/affectd card $(PLACE) $(WHEEL) $(call option,BOOT,boot) $(call option,SSH_KEY,ssh-key) \

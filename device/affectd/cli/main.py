@@ -42,6 +42,7 @@ COMMANDS = {
     "site": "provision a site and its units; the Makefile calls this",
     "card": "prepare a unit's SD card; the Makefile calls this",
     "server": "set up a site's server, back it up or restore it; the Makefile calls this",
+    "district": "set up a cluster of brokers for several sites; the Makefile calls this",
     "snapshot": "save the tutor's files while it runs, or restore them; 'make backup' calls this",
     "config check": "validate a configuration file",
     "config template": "print the commented default configuration",

@@ -23,9 +23,11 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from affectd.common.errors import BrokerError, InputError
 from affectd.mqtt import dialling
+from affectd.mqtt.failover import STALL_S, Failover
 from affectd.mqtt.login import make_client
 from affectd.mqtt.settings import SILENT, BrokerSettings
 from affectd.mqtt.tls_alerts import TlsAlerts
+from affectd.protocol.topics import ECHO, echo_topic
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,10 @@ TIMEOUT_S = 10.0
 _POLL_S = 0.05  # while an attempt to connect lasts, or the socket is full
 _READS_PER_STEP = 256
 _TOPICS_PER_PACKET = 200  # of at most 150 bytes each, which keeps a packet under the limit
+_BAD_LOGIN = "Bad user name or password"
 _NO_TOPIC = "affectd/v1/none"
+# A cluster keeps a session on several nodes only if it outlasts its connection.
+_LEAST_KEEP_S = 30
 
 
 class Connection:
@@ -55,15 +60,17 @@ class Connection:
         retry_s: tuple[float, float] = (0.1, 1.0),
         will: Callable[[], tuple[str, bytes]] | None = None,
         quiet: bool = False,
+        echo_every_s: float = 5.0,
     ) -> None:
         """
         The broker sends at most `window` unacknowledged messages (on MQTT 3.1.1 it chooses the
         number itself). With `keep_s` it holds messages for so long while we are away, and the
         owner acknowledges each one through `client`. `retry_s` is the first wait after a failure,
         and the longest. `will` gives a topic and a payload before each attempt. With `quiet`,
-        the owner logs `fault`.
+        the owner logs `fault`. A cluster's node is tested every `echo_every_s`.
         """
-        self.settings = settings
+        self._failover, self._echo_topic = Failover(settings, echo_every_s), echo_topic(client_id)
+        topics = [*topics, self._echo_topic] if settings.is_cluster else topics
         self.client: Client | None = None
         self.ready = False
         self.sessions = 0
@@ -73,9 +80,17 @@ class Connection:
         self._window, self._keep_s, self._will, self._quiet = window, keep_s, will, quiet
         self._attempt: dialling.Attempt | None = None
         self._on_ack: dict[int, OnAck] = {}
+        self._optional: dict[int, str] = {}  # subscriptions that may be refused, by packet
+        self._forbidden: set[str] = set()
         self._subscribing = self._heard = 0
+        self._dialled_s = 0.0
         self._retry_range_s, self._retry_s, self._retry_at_s = retry_s, retry_s[0], 0.0
         self._refusal, self._alerts = "", TlsAlerts()
+
+    @property
+    def settings(self) -> BrokerSettings:
+        """Its `host` is the node that is in use, or next to be tried."""
+        return self._failover.node
 
     @property
     def socket(self) -> Any:
@@ -117,7 +132,17 @@ class Connection:
             if client.socket() is None or self._refusal:
                 lost = "has dropped the connection" if self.ready else self._alerts.refusal
                 cause = self._refusal or lost or SILENT
-                self._fail(f"the broker at {self.settings} {cause}")
+                self._fail(f"the broker at {self.settings} {cause}", stay=self.ready)
+        self._watch_node(time.monotonic())
+
+    def _watch_node(self, now_s: float) -> None:
+        failover, starting = self._failover, self._attempt and not self.sessions
+        if failover.is_stalled(now_s):
+            self._fail(f"the broker at {self.settings} has passed nothing on for {STALL_S:g} s")
+        elif starting and failover.is_slow_to_start(now_s - self._dialled_s):
+            self._fail(f"the broker at {self.settings} {SILENT}")
+        elif self.ready and failover.is_echo_due(now_s):
+            self._send_echo()
 
     def wait(self, done: Callable[[], object], timeout_s: float = TIMEOUT_S) -> None:
         """Steps until `done()`, for an owner with no loop. Raises BrokerError at any fault."""
@@ -132,7 +157,8 @@ class Connection:
     def _connect(self) -> None:
         if self._attempt is None:
             will = self._will() if self._will else None
-            self._attempt = dialling.Attempt(partial(self._open, will))
+            self._dialled_s = time.monotonic()
+            self._attempt = dialling.Attempt(partial(self._open, self.settings, will))
         if self._attempt.done():
             attempt, self._attempt = self._attempt, None
             try:
@@ -144,13 +170,15 @@ class Connection:
                 else:
                     self._fail(f"cannot reach the broker at {self.settings}: {error}")
 
-    def _open(self, will: tuple[str, bytes] | None) -> Client:
-        client = make_client(self.settings, self._client_id, keep=bool(self._keep_s))
+    def _open(self, node: BrokerSettings, will: tuple[str, bytes] | None) -> Client:
+        keep_s = self._keep_s or _LEAST_KEEP_S * node.is_cluster
+        client = make_client(node, self._client_id, keep=bool(keep_s))
+        client.manual_ack_set(bool(self._keep_s))
         client.on_connect, client.on_subscribe = self._connected, self._subscribed
         client.on_message, client.on_publish = self._received, self._acknowledged
-        client.on_unsubscribe = self._echoed
+        client.on_unsubscribe = self._unsubscribed
         self._alerts.listen(client)
-        return dialling.dial(client, self.settings, self._keep_s, self._window, will)
+        return dialling.dial(client, node, keep_s, self._window, will)
 
     def _complain(self, fault: str) -> None:
         """Logs each fault once, and none before the first success: that one the owner reports."""
@@ -158,11 +186,17 @@ class Connection:
             log.warning("%s; trying again", fault)
         self.fault = fault
 
-    def _fail(self, fault: str) -> None:
-        self._complain(fault)
+    def _fail(self, fault: str, *, stay: bool = False) -> None:
+        """Tries a cluster's other nodes at once. With `stay`, this one gets another try first."""
+        another = not stay and self._failover.move_on()
+        if self.sessions or not another:
+            self._complain(fault)
         self.drop()
         self._refusal = self._alerts.refusal = ""
         self._on_ack.clear()
+        self._optional.clear()
+        if another:
+            return
         # The jitter keeps a school's units from all coming back in the same instant.
         self._retry_at_s = time.monotonic() + self._retry_s * random.uniform(0.5, 1)
         self._retry_s = min(2 * self._retry_s, self._retry_range_s[1])
@@ -173,6 +207,8 @@ class Connection:
         self._alerts.stop_listening(client)
         if code.is_failure:
             self._refusal = f"refused us: {code}"
+            if code == _BAD_LOGIN and self.settings.cert_file and not self.settings.username:
+                self._refusal = "does not know our login: it is revoked, or 'make district' is due"
             return
         if flags.session_present:
             self.resumed_s = time.monotonic()
@@ -183,26 +219,41 @@ class Connection:
         for start in starts:
             client.subscribe([(t, how) for t in self._topics[start : start + _TOPICS_PER_PACKET]])
 
-    def _subscribed(self, _c: Client, _u: Any, _m: int, codes: list[ReasonCode], _p: Any) -> None:
+    def _subscribed(self, _c: Client, _u: Any, mid: int, codes: list[ReasonCode], _p: Any) -> None:
+        if topic := self._optional.pop(mid, None):
+            if codes[0].is_failure:
+                self._forbidden.add(topic)
+            return
         self._subscribing -= 1
         if refused := [code for code in codes if code.is_failure]:
             self._refusal = f"refused us a subscription: {refused[0]}"
         if not (self._subscribing or self._refusal):
             self.ready, self.fault, self._retry_s = True, "", self._retry_range_s[0]
             self.sessions += 1
+            self._failover.connected(time.monotonic())
 
-    def _received(self, _c: Client, _u: Any, message: MQTTMessage) -> None:
+    def _received(self, client: Client, _u: Any, message: MQTTMessage) -> None:
         self._heard += 1
+        if self.settings.is_cluster:
+            if message.topic.startswith(ECHO):
+                client.ack(message.mid, message.qos)
+                self._failover.hear_echo(bytes(message.payload))
+                return
+            self._failover.delivered(time.monotonic())
+            if message.dup and not self._keep_s:  # it was sent to a lost connection, and is old
+                return
         self._on_message(message)
 
     def _acknowledged(self, _c: Client, _u: Any, mid: int, code: ReasonCode, _p: Any) -> None:
         self._heard += 1
+        self._failover.answered(mid)
         if on_ack := self._on_ack.pop(mid, None):
             if code.is_failure:
                 self._complain(f"the broker at {self.settings} denied a message: {code}")
             on_ack(not code.is_failure)
 
-    def _echoed(self, _c: Client, _u: Any, mid: int, _codes: Any, _p: Any) -> None:
+    def _unsubscribed(self, _c: Client, _u: Any, mid: int, _codes: Any, _p: Any) -> None:
+        self._failover.answered(mid)
         if on_ack := self._on_ack.pop(mid, None):
             on_ack(True)
 
@@ -227,21 +278,41 @@ class Connection:
                     PacketTypes.PUBLISH, ContentType=content_type, MessageExpiryInterval=expires_s
                 )
             sent = self.client.publish(topic, payload, 1, retain, properties)
-            if on_ack and sent.rc is MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
-                on_ack(False)
+            if sent.rc is not MQTTErrorCode.MQTT_ERR_QUEUE_SIZE:
+                self._await(sent.mid, on_ack)
             elif on_ack:
-                self._on_ack[sent.mid] = on_ack
+                on_ack(False)
 
-    def ping(self, on_ack: OnAck) -> None:
-        """Makes a round trip that changes nothing: paho offers no ping, so it unsubscribes."""
-        if self.client and self.ready and (mid := self.client.unsubscribe(_NO_TOPIC)[1]):
+    def _await(self, mid: int, on_ack: OnAck | None) -> None:
+        self._failover.asked(mid, time.monotonic())
+        if on_ack:
             self._on_ack[mid] = on_ack
 
+    def ping(self, on_ack: OnAck, *, thorough: bool = False) -> None:
+        """Makes a round trip that changes nothing: paho offers no ping, so it unsubscribes.
+
+        On a cluster, a `thorough` one goes through our own queue, behind all that waits there.
+        """
+        if thorough and self.ready and self.settings.is_cluster:
+            self._send_echo(on_ack)
+        elif self.client and self.ready and (mid := self.client.unsubscribe(_NO_TOPIC)[1]):
+            self._await(mid, on_ack)
+
+    def _send_echo(self, on_return: OnAck | None = None) -> None:
+        payload = self._failover.new_echo(time.monotonic(), on_return)
+        self.send(self._echo_topic, payload, expires_s=math.ceil(STALL_S))
+
     def listen_if_allowed(self, topic: str) -> None:
-        """Subscribes to one more topic in this session. A refusal is no fault."""
-        if self.client and self.ready:
-            self.client.on_subscribe = None
-            self.client.subscribe(topic, 0)
+        """Subscribes to one more topic in this session. A refusal is no fault.
+
+        It is then never asked for again, because some brokers also close the connection.
+        """
+        # At QoS 0, a cluster would keep the session on one node, and lose it with that node.
+        qos, v5 = int(self.settings.is_cluster), self.settings.protocol == "5"
+        how: Any = SubscribeOptions(qos, noLocal=True) if v5 and qos else qos
+        allowed = self.ready and topic not in self._forbidden
+        if self.client and allowed and (mid := self.client.subscribe([(topic, how)])[1]):
+            self._optional[mid] = topic
 
     def hang_up(self, *, forget: bool = False) -> None:
         """With `forget`, the broker drops what it would have kept for us."""
@@ -262,3 +333,4 @@ class Connection:
         if self.socket:
             self.socket.close()
         self.client, self.ready, self._attempt = None, False, None
+        self._failover.disconnected()

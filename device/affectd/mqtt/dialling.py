@@ -37,7 +37,6 @@ def dial(
 ) -> Client:
     """Connects a new client, and returns it once it has shaken hands and sent CONNECT."""
     client.connect_timeout = 3
-    client.manual_ack_set(bool(keep_s))
     if will:
         client.will_set(*will, qos=1, retain=True)
         client.max_queued_messages_set(1000)  # a flood of commands must not fill the memory

@@ -31,6 +31,8 @@ def is_loopback(host: str) -> bool:
 
 
 class BrokerSettings(Closed, frozen=True):
+    """`other_hosts` are further nodes of the same cluster, on the same port."""
+
     host: Host = "127.0.0.1"
     port: Port | None = None
     protocol: Literal["5", "3.1.1"] = "5"
@@ -39,6 +41,7 @@ class BrokerSettings(Closed, frozen=True):
     key_file: Path | None = None
     username: str | None = None
     password_file: Path | None = None
+    other_hosts: tuple[Host, ...] = ()
 
     def __post_init__(self) -> None:
         if (self.cert_file is None) != (self.key_file is None):
@@ -48,7 +51,7 @@ class BrokerSettings(Closed, frozen=True):
 
     @property
     def on_loopback(self) -> bool:
-        return is_loopback(self.host)
+        return all(map(is_loopback, (self.host, *self.other_hosts)))
 
     @property
     def tls(self) -> bool:
@@ -58,6 +61,10 @@ class BrokerSettings(Closed, frozen=True):
     @property
     def address(self) -> tuple[str, int]:
         return self.host, self.port or (8883 if self.tls else 1883)
+
+    @property
+    def is_cluster(self) -> bool:
+        return bool(self.other_hosts)
 
     def __str__(self) -> str:
         return "{}:{}".format(*self.address)

@@ -21,11 +21,11 @@ from affectd.protocol.events import CONTENT_TYPE
 from affectd.protocol.schema import UNREADABLE
 from affectd.protocol.status import Status
 from affectd.protocol.tolerant import TolerantDecoder
-from affectd.protocol.topics import Address, Channel
+from affectd.protocol.topics import Address, Channel, roll_call_topic
 
 OFFLINE = Status(online=False, version=__version__)
 _STATUSES = TolerantDecoder(Status)
-_GOODBYE_S = 2.0
+_GOODBYE_S, _ECHO_EVERY_S = 2.0, 30.0
 _LONGEST_CATCH_UP_S = 5.0  # a flood of commands must not keep a unit from becoming ready
 
 
@@ -33,7 +33,8 @@ class UnitSession:
     """It is `ready` once it has read the commands that the broker kept for it.
 
     `heard_s` is when the last round trip began that the broker has answered. Nothing else counts
-    as contact, because other packets may have waited in a buffer.
+    as contact, because other packets may have waited in a buffer. `roll_calls` counts how often
+    a tutor has asked for the status.
     """
 
     def __init__(
@@ -53,10 +54,9 @@ class UnitSession:
         self.ready = False
         self.ready_s = self.heard_s = -math.inf
         self.twins, self._watching = TwinWatch(no_broker_s), watch_for_twins
-        # '/' cannot occur in either name, so no two units share a client id.
         self.connection = Connection(
             settings,
-            f"affectd{address.source}",
+            address.client_id,
             [address.topic("command")],
             self._received,
             window=1000,
@@ -64,9 +64,10 @@ class UnitSession:
             retry_s=(0.5, 8.0),
             will=self._will,
             quiet=True,
+            echo_every_s=_ECHO_EVERY_S,
         )
         self._session, self._began_s = 0, 0.0
-        self._commands = 0
+        self._commands = self.roll_calls = 0
         self._pinged_s = -math.inf
 
     @property
@@ -87,19 +88,24 @@ class UnitSession:
             self.twins.disconnected(time.monotonic())
         if self.connection.ready and self._session != self.sessions:
             self._session, self._began_s = self.sessions, time.monotonic()
-            if self._watching:
+            if self._watching and not self.connection.settings.is_cluster:  # which retains none
                 self.connection.listen_if_allowed(self.address.topic("status"))
+            self.connection.listen_if_allowed(roll_call_topic(self.address.site))
             self._ping()
 
-    def check_contact(self, every_s: float) -> float | None:
-        """Pings the broker if that is due, and returns when it next is."""
+    def check_contact(self, every_s: float, *, thorough: bool = False) -> float | None:
+        """Pings the broker if that is due, and returns when it next is.
+
+        With `thorough`, a cluster's answer shows that a command would get through as well.
+        """
         if self.ready and time.monotonic() >= self._pinged_s + every_s:
-            self._ping()
+            self._ping(thorough=thorough)
         return self._pinged_s + every_s if self.ready else None
 
-    def _ping(self) -> None:
+    def _ping(self, *, thorough: bool = True) -> None:
         self._pinged_s = time.monotonic()
-        self.connection.ping(partial(self._answered, self._pinged_s, self._commands))
+        answered = partial(self._answered, self._pinged_s, self._commands)
+        self.connection.ping(answered, thorough=thorough)
 
     def _answered(self, sent_s: float, commands: int, _accepted: bool) -> None:
         now_s = time.monotonic()
@@ -118,9 +124,13 @@ class UnitSession:
                 with suppress(*UNREADABLE):
                     status = _STATUSES.decode(bytes(message.payload))
                     self.twins.hear(status, bool(message.retain), time.monotonic())
+        elif message.topic == roll_call_topic(self.address.site):
+            self.roll_calls += 1
         elif not message.retain:  # a retained command would be obeyed again at every start
             self._commands += 1
-            self._on_command(bytes(message.payload), not self.ready)
+            # A cluster may hand over what it had sent to a lost connection after newer commands.
+            overtaken = message.dup and self.connection.settings.is_cluster
+            self._on_command(bytes(message.payload), not self.ready or overtaken)
         if self.connection.client:
             self.connection.client.ack(message.mid, message.qos)
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from affectd.common.errors import AffectdError, InputError
 from affectd.provision.backup.archive import KEY_FILE
+from affectd.provision.district import cluster
 from affectd.provision.install.remote import Machine
 from affectd.provision.server import bundle, remote_steps
+from affectd.provision.site import membership
 from affectd.provision.site.folder import Folder
 
 log = logging.getLogger(__name__)
@@ -46,6 +48,7 @@ def report(folder: Folder, *, key_is_new: bool = True) -> None:
 def pass_on(folder: Folder, *, always: bool = False) -> None:
     """Has the server take up the changes. Without one, it says what to do by hand."""
     changed = {name.partition("/")[0] for name in folder.changed}
+    cluster.follow(folder, always=always)
     server = bundle.recorded(folder)
     if server and (always or changed & {*remote_steps.PARTS, "site.toml"}):
         if folder.dry_run:
@@ -59,7 +62,7 @@ def pass_on(folder: Folder, *, always: bool = False) -> None:
                 "nor any revocation: run 'make server'"
             ) from error
     elif not folder.dry_run:
-        if "broker" in changed:
+        if "broker" in changed and not folder.read(membership.RECORD):
             log.info("next, run 'make server'; or copy broker/ to your Mosquitto, and restart it")
         if "tutor/tutor.pem" in folder.changed and "tutor/ca.pem" not in folder.changed:
             log.info("next, give each tutor the files in %s, and restart it", folder.root / "tutor")

@@ -29,6 +29,8 @@ def _note_wiped(site: Site, units: Sequence[Fitting]) -> None:
     for each in units:
         if each.unit in cards:
             site.records.add_wiped_card(each.unit, cards[each.unit])
+        elif site.membership:
+            log.warning("%s is offline, so retire its card on the tutor's Units page", each.unit)
 
 
 def replace(site: Site, units: Sequence[Fitting], *, wiped: bool) -> None:

@@ -28,7 +28,7 @@ def _usage(*, authority: bool) -> x509.KeyUsage:
     )
 
 
-def _host_name(host: str) -> x509.GeneralName:
+def host_name(host: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
@@ -37,7 +37,7 @@ def _host_name(host: str) -> x509.GeneralName:
 
 def _only(host: str) -> x509.NameConstraints:
     """Each kind of name needs its own limit, or any name of that kind would pass."""
-    name = _host_name(host)
+    name = host_name(host)
     if isinstance(name, x509.IPAddress):
         address = x509.IPAddress(ipaddress.ip_network(host))
         return x509.NameConstraints([address, x509.DNSName("invalid")], None)
@@ -47,15 +47,19 @@ def _only(host: str) -> x509.NameConstraints:
 
 @dataclass(frozen=True)
 class Identity:
+    """`chain` holds the authorities between the certificate and the one that a peer trusts."""
+
     certificate: x509.Certificate
     key: ec.EllipticCurvePrivateKey
+    chain: tuple[x509.Certificate, ...] = ()
 
     @classmethod
     def load(cls, certificate: bytes, key: bytes) -> "Identity":
         secret = serialization.load_pem_private_key(key, None)
         if not isinstance(secret, ec.EllipticCurvePrivateKey):
             raise ValueError("not an elliptic-curve key")
-        return cls(x509.load_pem_x509_certificate(certificate), secret)
+        own, *chain = x509.load_pem_x509_certificates(certificate)
+        return cls(own, secret, tuple(chain))
 
     @classmethod
     def create(
@@ -65,11 +69,31 @@ class Identity:
 
         An authority with a host can vouch for that host alone. `browser` suits it to tablets.
         """
+        extensions: list[x509.ExtensionType] = []
+        if issuer:
+            purpose = ExtendedKeyUsageOID.SERVER_AUTH if host else ExtendedKeyUsageOID.CLIENT_AUTH
+            extensions.append(x509.ExtendedKeyUsage([purpose]))
+        if host:
+            names = x509.SubjectAlternativeName([host_name(host)])
+            extensions.append(names if issuer else _only(host))
+        subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+        return cls.sign(subject, issuer, extensions, authority=not issuer, browser=browser)
+
+    @classmethod
+    def sign(
+        cls,
+        subject: x509.Name,
+        issuer: "Identity | None",
+        extensions: Iterable[x509.ExtensionType],
+        *,
+        authority: bool = False,
+        browser: bool = False,
+    ) -> "Identity":
+        """Makes a key, and a certificate with any subject and these further extensions."""
         now = datetime.now(UTC)
-        life = _BROWSER_LIFE if browser else LEAF_LIFE if issuer else _AUTHORITY_LIFE
+        life = _BROWSER_LIFE if browser else _AUTHORITY_LIFE if authority else LEAF_LIFE
         key = ec.generate_private_key(ec.SECP256R1())
         signer = issuer.key if issuer else key
-        subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
         builder = (
             x509.CertificateBuilder()
             .subject_name(subject)
@@ -78,21 +102,16 @@ class Identity:
             .serial_number(x509.random_serial_number())
             .not_valid_before(now - timedelta(days=2) if browser else _LONG_AGO)
             .not_valid_after(now + life)
-            .add_extension(x509.BasicConstraints(ca=not issuer, path_length=None), critical=True)
-            .add_extension(_usage(authority=not issuer), critical=True)
+            .add_extension(x509.BasicConstraints(ca=authority, path_length=None), critical=True)
+            .add_extension(_usage(authority=authority), critical=True)
             # Python 3.13 verifies strictly, and wants both key identifiers.
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
             .add_extension(
                 x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), False
             )
         )
-        if issuer:
-            purpose = ExtendedKeyUsageOID.SERVER_AUTH if host else ExtendedKeyUsageOID.CLIENT_AUTH
-            builder = builder.add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
-        if host and issuer:
-            builder = builder.add_extension(x509.SubjectAlternativeName([_host_name(host)]), False)
-        elif host:
-            builder = builder.add_extension(_only(host), critical=True)
+        for each in extensions:
+            builder = builder.add_extension(each, isinstance(each, x509.NameConstraints))
         return cls(builder.sign(signer, hashes.SHA256()), key)
 
     def is_limited_to(self, host: str) -> bool:
@@ -100,7 +119,7 @@ class Identity:
 
     @property
     def certificate_pem(self) -> bytes:
-        return self.certificate.public_bytes(PEM)
+        return b"".join(each.public_bytes(PEM) for each in (self.certificate, *self.chain))
 
     @property
     def key_pem(self) -> bytes:

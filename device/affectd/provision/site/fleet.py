@@ -13,17 +13,18 @@ from affectd.unit.uplink.certificates import WARN_BEFORE
 
 HEADINGS = ("unit", "room", "state", "version", "sensors", "heat", "certificate", "problems")
 _QUIET_S, _LONGEST_S = 1.0, 5.0  # retained statuses come at once, but a large site is never quiet
+_ROLL_CALL_S = 3.0  # on a cluster, the units themselves have to answer
 
 
 def statuses(site: Site) -> dict[str, Status]:
-    """Each unit's last status, as the broker retains it."""
+    """Each unit's last status, as the broker retains it. A cluster has only those online."""
     path = site.folder.root / "tutor/tutor.toml"
     if not path.exists():
         raise InputError(f"{path}: write a tutor's login at your broker there")
     found = {}
     with Client.from_config(path, listen=False) as client:
         until_s = time.monotonic() + _LONGEST_S
-        for address, status in client.statuses(_QUIET_S):
+        for address, status in client.statuses(_ROLL_CALL_S if site.membership else _QUIET_S):
             if time.monotonic() > until_s and address.unit in found:
                 break
             found[address.unit] = status
@@ -81,7 +82,8 @@ def rows(site: Site, heard: Mapping[str, Status], typed: str | None) -> list[tup
     units |= {unit for unit, status in heard.items() if status.online}
     if typed:
         units = {each.unit for each in site.chosen(typed)}
-    return [row(unit, listed.get(unit), heard.get(unit)) for unit in sorted(units)]
+    unheard = Status(False, "") if site.membership else None
+    return [row(unit, listed.get(unit), heard.get(unit, unheard)) for unit in sorted(units)]
 
 
 def as_table(found: list[tuple[str, ...]]) -> str:

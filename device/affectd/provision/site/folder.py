@@ -6,7 +6,9 @@ from pathlib import Path, PurePath
 from typing import TypeVar
 
 from affectd.common import tomlfile
+from affectd.common.errors import InputError
 from affectd.provision.install.system import replace_file
+from affectd.provision.site.certificates import Identity
 
 T = TypeVar("T")
 
@@ -31,6 +33,19 @@ class Folder:
         if content := self._unsaved.get(name):
             return tomlfile.parse(content.decode("utf-8-sig"), self.root / name, kind)
         return tomlfile.load(self.root / name, kind)
+
+    def identity(self, stem: str) -> Identity | None:
+        """Reads STEM.pem and STEM.key."""
+        certificate, key = (self.read(f"{stem}.{kind}") for kind in ("pem", "key"))
+        try:
+            return Identity.load(certificate, key) if certificate and key else None
+        except ValueError as error:
+            raise InputError(f"{self.root / stem}.pem or .key is damaged") from error
+
+    def keep(self, stem: str, identity: Identity) -> Identity:
+        self.write(f"{stem}.key", identity.key_pem)
+        self.write(f"{stem}.pem", identity.certificate_pem)
+        return identity
 
     def write(self, name: str, content: bytes | str) -> None:
         """Replaces a file in one step. Only its owner can read it, since it may be a key."""

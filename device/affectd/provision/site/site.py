@@ -14,6 +14,7 @@ from affectd.protocol.schema import Closed, Id
 from affectd.provision.site.certificates import Identity, revoked_serials
 from affectd.provision.site.editing import Tables, configure, toml_text
 from affectd.provision.site.folder import Folder
+from affectd.provision.site.membership import Membership
 from affectd.provision.site.records import Records
 from affectd.provision.site.roster import Fitting, device_tables
 from affectd.provision.site.selection import select, unfinished
@@ -57,22 +58,17 @@ class Site:
     def __init__(self, folder: Folder, settings: SiteSettings) -> None:
         self.folder, self.settings = folder, settings
         self.records, self.shared = Records(folder), SharedSettings(folder)
+        self.membership = Membership.of(folder, settings.name)
 
     @classmethod
     def open(cls, folder: Folder) -> "Site":
         return cls(folder, load_settings(folder))
 
     def identity(self, stem: str) -> Identity | None:
-        certificate, key = (self.folder.read(f"{stem}.{kind}") for kind in ("pem", "key"))
-        try:
-            return Identity.load(certificate, key) if certificate and key else None
-        except ValueError as error:
-            raise InputError(f"{self.folder.root / stem}.pem or .key is damaged") from error
+        return self.folder.identity(stem)
 
     def keep(self, stem: str, identity: Identity) -> Identity:
-        self.folder.write(f"{stem}.key", identity.key_pem)
-        self.folder.write(f"{stem}.pem", identity.certificate_pem)
-        return identity
+        return self.folder.keep(stem, identity)
 
     def _authority(self, name: str) -> Identity:
         stem = f"authority/{name}"
@@ -89,8 +85,12 @@ class Site:
     ) -> Identity:
         held = self.identity(stem)
         due = datetime.now(UTC) + RENEW_WITHIN
+        member = None if host else self.membership
+        force |= bool(member and held and not member.has_signed(held))
         if held and not force and held.certificate.not_valid_after_utc > due:
             return held
+        if member:
+            return self.keep(stem, member.issue(name, held, unit=authority == "ca"))
         return self.keep(stem, Identity.create(name, self._authority(authority), host))
 
     def create(self, broker_authority: bytes | None = None) -> None:
@@ -119,12 +119,23 @@ class Site:
         for name, template in (("affectd.conf", "mosquitto.conf"), ("acl", "mosquitto.acl")):
             text = (resources.FIRMWARE_CONFIG / template).read_text("utf-8")
             folder.write(f"broker/{name}", Template(text).substitute(values))
+        if self.membership:  # so that 'make server' installs no broker
+            folder.remove("broker/affectd.conf")
         self._issue("tutor/tutor", "@tutor", "tutor-ca")
-        folder.write("tutor/ca.pem", self._authority("ca").certificate_pem)
+        folder.write("tutor/ca.pem", self._broker_authority() or b"")
         files = {"ca_file": "ca.pem", "cert_file": "tutor.pem", "key_file": "tutor.key"}
-        broker = {"host": settings.host, "port": settings.port + 1, **files}
+        broker = self._broker_address(settings.port + 1) | files
         tables: Tables = {"unit": {"site": settings.name}, "broker": broker}
         configure(folder, "tutor/tutor.toml", tables, _HEADING)
+
+    def _broker_address(self, own_port: int) -> dict[str, object]:
+        if not self.membership:
+            return {"host": self.settings.host, "port": own_port}
+        cluster = self.membership.cluster
+        return {"host": cluster.nodes[0], "other_hosts": [*cluster.nodes[1:]], "port": cluster.port}
+
+    def _broker_authority(self) -> bytes | None:
+        return self.membership.nodes_ca if self.membership else self.folder.read("broker/ca.pem")
 
     def upgrade(self) -> None:
         """Brings files that an earlier release wrote up to date. Edits by hand stay."""
@@ -152,7 +163,7 @@ class Site:
     def issue(self, fitting: Fitting, renew: bool = False) -> None:
         """Writes a unit's bundle, or brings it up to date. The unit is then in service."""
         settings, folder, home = self.settings, self.folder, f"units/{fitting.unit}"
-        broker: dict[str, object] = {"host": settings.host, "port": settings.port}
+        broker = self._broker_address(settings.port)
         if settings.existing:
             password = fitting.password or folder.read(f"{home}/password")
             if not password:
@@ -163,7 +174,7 @@ class Site:
             identity = self._issue(f"{home}/unit", fitting.unit, "ca", force=renew)
             self.records.add_certificate(fitting.unit, identity)
             broker |= {"cert_file": "unit.pem", "key_file": "unit.key"}
-        if authority := folder.read("broker/ca.pem"):
+        if authority := self._broker_authority():
             folder.write(f"{home}/ca.pem", authority)
             broker["ca_file"] = "ca.pem"
         tables: Tables = {
@@ -182,7 +193,10 @@ class Site:
     def renew_own(self, name: str) -> None:
         """Reissues the certificate of the 'tutor' or of the 'broker'."""
         self._require_authority(name)
-        self.folder.remove(f"{name}/{name}.pem")
+        if name == "tutor":
+            self._issue("tutor/tutor", "@tutor", "tutor-ca", force=True)
+        else:
+            self.folder.remove("broker/broker.pem")
         self.create()
 
     def _require_authority(self, name: str) -> None:

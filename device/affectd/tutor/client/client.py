@@ -163,6 +163,7 @@ class Client(_Base):
 
     def statuses(self, idle_s: float | None = None) -> Iterator[tuple[Address, Status]]:
         """Every unit's status, and then its updates. A slow reader gets only each unit's latest."""
+        self._commands.presence.wanted = True
         return self._stream(self._commands, idle_s)
 
     def _stream(self, thread: ConnectionThread[T], idle_s: float | None) -> Iterator[T]:
@@ -215,6 +216,7 @@ class AsyncClient(_Base):
         return self._stream(self._events, idle_s)
 
     def statuses(self, idle_s: float | None = None) -> AsyncIterator[tuple[Address, Status]]:
+        self._commands.presence.wanted = True
         return self._stream(self._commands, idle_s)
 
     async def _stream(self, thread: ConnectionThread[T], idle_s: float | None) -> AsyncIterator[T]:

@@ -1,7 +1,7 @@
 """The client's connection for commands, replies and statuses.
 
 It is apart from the events' connection, so that no backlog can hold up a reply. Its session is
-not kept: statuses are retained anyway, and a command must not outlive its timeout.
+not kept: statuses come again anyway, and a command must not outlive its timeout.
 """
 
 import math
@@ -39,6 +39,7 @@ from affectd.protocol.status import Status
 from affectd.protocol.tolerant import TolerantDecoder
 from affectd.protocol.topics import Address, sender
 from affectd.tutor.client.overheard import OverheardTasks
+from affectd.tutor.client.presence import Presence
 from affectd.tutor.client.sequence import remember
 from affectd.tutor.client.worker import ConnectionThread, bounded
 
@@ -112,6 +113,7 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         self._requests: dict[tuple[Address, str | None], list[Request]] = {}
         self._new: deque[Request] = deque()
         self._look_again_s = 0.0
+        self.presence = Presence(units)
         self._statuses: OrderedDict[Address, Status] = OrderedDict()
         self._started: OrderedDict[Address, str] = OrderedDict()  # each unit's last lesson of ours
         self._first_release: OrderedDict[Address, bool] = OrderedDict()
@@ -166,9 +168,8 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         if unit is None:
             self._ignore(topic, "does not fit its schema")
         elif isinstance(said, Status):
-            with self.lock:
-                remember(self._statuses, unit, said)
-                remember(self._first_release, unit, said.is_first_release)
+            if self.presence.is_news(unit, said, time.monotonic()):
+                self._note_status(unit, said)
         elif isinstance(said, Reply):
             if self.overheard:
                 self.overheard.hear_reply(unit, said)
@@ -181,6 +182,11 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
                     pass  # it fitted our schema, so the unit is of an older release
                 elif not (said.error is Error.STALE and said.now and request.redate(said.now)):
                     request.settle(said)
+
+    def _note_status(self, unit: Address, status: Status) -> None:
+        with self.lock:
+            remember(self._statuses, unit, status)
+            remember(self._first_release, unit, status.is_first_release)
 
     def _has_items(self) -> bool:
         return bool(self._statuses)
@@ -207,6 +213,9 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         requests = [self._new.popleft() for _ in range(len(self._new))]
         if now_s >= self._look_again_s:
             requests, self._look_again_s = self._unsettled(), now_s + _LOOK_EVERY_S
+            self.presence.call_the_roll(connection)
+            for unit, status in self.presence.gone_silent(connection.ready, now_s):
+                self._note_status(unit, status)
         for request in requests if connection.ready else ():
             due = request.sent_in != connection.sessions or now_s >= request.again_s
             if due and not request.outcome.done():

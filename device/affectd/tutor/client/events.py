@@ -19,10 +19,12 @@ from affectd.protocol.schema import UNREADABLE
 from affectd.protocol.tolerant import TolerantDecoder
 from affectd.protocol.topics import ANY, Address, sender
 from affectd.tutor.client.delivery import Delivery
+from affectd.tutor.client.overtaking import Overtakers
 from affectd.tutor.client.sequence import Sequencer, Timing
 from affectd.tutor.client.worker import ConnectionThread, bounded
 
 WINDOW = 10_000
+_CLUSTER_WINDOW = 30_000  # with room for the events that wait for overtaken ones
 _NAMED_KEEP_S = 14 * 86_400
 _UNNAMED_KEEP_S = 3600
 _DECODER = TolerantDecoder(Event)
@@ -59,12 +61,14 @@ class EventThread(ConnectionThread[Delivery]):
         self._manual_ack = manual_ack
         self._unacked: set[_Key] = set()
         self._unfollowed: set[Address] = set()
+        self._overtakers = Overtakers[_Arrival]() if settings.is_cluster else None
+        self._window = _CLUSTER_WINDOW if settings.is_cluster else WINDOW
         # '/' cannot occur in a name, so a session is never mistaken for a unit or another client.
         name = f"affectd-tutor/{session}" if session else f"affectd-{secrets.token_hex(7)}"
         topics = [unit.topic("emotion") for unit in units]
         keep_s = _NAMED_KEEP_S if session else _UNNAMED_KEEP_S
         super().__init__(
-            Connection(settings, name, topics, self._received, window=WINDOW, keep_s=keep_s)
+            Connection(settings, name, topics, self._received, window=self._window, keep_s=keep_s)
         )
 
     def _received(self, message: MQTTMessage) -> None:
@@ -81,8 +85,16 @@ class EventThread(ConnectionThread[Delivery]):
             with self.lock:
                 if self.closed or not self._inbox:
                     break
+                self._stop_waiting()
                 arrival = self._inbox.popleft()
-                delivery = self._read(arrival)
+                delivery = None
+                if found := self._read(arrival):
+                    timing = self._timing(arrival)
+                    if self._must_wait(found[1], arrival, timing):
+                        continue
+                    delivery = self._sequencer.take(*found, timing)
+                if delivery and self._overtakers:
+                    self._inbox.extendleft(reversed(self._overtakers.behind(delivery.event)))
                 key = _key(delivery) if delivery and self._manual_ack else None
                 if key:
                     self._unacked.add(key)
@@ -97,7 +109,19 @@ class EventThread(ConnectionThread[Delivery]):
         self._unacked.difference_update([_key(each) for each in deliveries])
         self.wake()
 
-    def _read(self, arrival: _Arrival) -> Delivery | None:
+    def _must_wait(self, event: Event, arrival: _Arrival, timing: Timing) -> bool:
+        if self._overtakers is None or not self._sequencer.follows_a_gap(event, timing):
+            return False
+        return self._overtakers.hold(event, arrival, timing.resumed_s)
+
+    def _stop_waiting(self) -> None:
+        """Call with the lock held."""
+        if self._overtakers and self.connection.ready:
+            read_until_s = self._inbox[0].arrived_s if self._inbox else time.monotonic()
+            overdue = self._overtakers.overdue(self.connection.resumed_s, read_until_s)
+            self._inbox.extendleft(reversed(overdue))
+
+    def _read(self, arrival: _Arrival) -> tuple[Address, Event] | None:
         if arrival.topic.endswith("/status"):  # amqtt sends a newcomer what others subscribed to
             return None
         unit = sender(arrival.topic)
@@ -113,17 +137,22 @@ class EventThread(ConnectionThread[Delivery]):
             self._unfollowed.add(unit)
             self._ignore(arrival.topic, "this session no longer follows")
             return None
-        timing = Timing(
+        return unit, event
+
+    def _timing(self, arrival: _Arrival) -> Timing:
+        return Timing(
             arrival.arrived_s,
             time.monotonic(),
             time.time(),
             not self._inbox,
             self.connection.resumed_s,
         )
-        return self._sequencer.take(unit, event, timing)
 
     def _work(self) -> bool:
         client = self.connection.client
+        if self._overtakers:
+            with self.lock:
+                self._stop_waiting()
         # In the order of arrival, as MQTT demands. So a repeat also waits for its original.
         while self._taken and self._taken[0][1] not in self._unacked:
             arrival, _ = self._taken.popleft()
@@ -134,7 +163,7 @@ class EventThread(ConnectionThread[Delivery]):
                 [each.topic("emotion") for each in _covering(self._unfollowed.pop())]
             )
         # Only a broker that ignores the window, or a publisher at QoS 0, can overfill it.
-        return len(self._inbox) <= WINDOW
+        return len(self._inbox) <= self._window
 
     def _finish(self) -> None:
         self._work()

@@ -61,17 +61,24 @@ class Sequencer:
         known = self._lessons.get(key)
         remember(self._lessons, key, _Lesson(max(event.data.seq, known.seq if known else 0)))
 
-    def take(self, unit: Address, event: Event, timing: Timing) -> Delivery | None:
+    def _lesson_of(self, event: Event, timing: Timing) -> _Lesson:
         data, source = event.data, event.source
+        if lesson := self._lessons.get((source, data.lesson)):
+            return lesson
+        # A lesson that began before we listened is joined, not missed. Either clock may be the one
+        # to show that, so the earlier start counts.
+        stamped_ago_s = timing.wall_s - event.time.timestamp()
+        began_s = min(timing.arrived_s, timing.now_s - stamped_ago_s) - data.offset_s
+        ours = source in self._slow_s or began_s > self.listening_since_s
+        return _Lesson(-1 if ours else data.seq - 1)
+
+    def follows_a_gap(self, event: Event, timing: Timing) -> bool:
+        return event.data.seq > self._lesson_of(event, timing).seq + 1
+
+    def take(self, unit: Address, event: Event, timing: Timing) -> Delivery | None:
+        data, source, lesson = event.data, event.source, self._lesson_of(event, timing)
         stamped_ago_s = timing.wall_s - event.time.timestamp()
         slow_s = self._slow_s.get(source, 0.0)
-        lesson = self._lessons.get((source, data.lesson))
-        if lesson is None:
-            # A lesson that began before we listened is joined, not missed. Either clock may be
-            # the one to show that, so the earlier start counts.
-            began_s = min(timing.arrived_s, timing.now_s - stamped_ago_s) - data.offset_s
-            ours = source in self._slow_s or began_s > self.listening_since_s
-            lesson = _Lesson(-1 if ours else data.seq - 1)
         if data.seq <= lesson.seq:
             return None
         missed, lesson.seq = data.seq - lesson.seq - 1, data.seq

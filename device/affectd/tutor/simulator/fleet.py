@@ -10,7 +10,7 @@ import resource
 import selectors
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -45,7 +45,7 @@ def _make_room(units: int) -> None:
 
 class Fleet:
     """Units sim-0001 and up. With `idle` they wait for lesson.start. The same seed gives the same
-    states, as long as no command interferes."""
+    states, as long as no command interferes. `logins` gives units their own, as a cluster wants."""
 
     def __init__(
         self,
@@ -55,13 +55,17 @@ class Fleet:
         site: str = "local",
         idle: bool = False,
         seed: int = 0,
+        logins: Mapping[str, BrokerSettings] | None = None,
     ) -> None:
         if not 1 <= units <= MAX_UNITS:
             raise InputError(f"a fleet has 1 to {MAX_UNITS:,} units, not {units}")
         _make_room(units)
         self._broker, self._idle, site = settings_of(broker), idle, checked_id(site, "site")
         self.addresses = [Address(site, f"sim-{number:04}") for number in range(1, units + 1)]
-        self._units = [SimulatedUnit(self._broker, address, seed) for address in self.addresses]
+        self._units = [
+            SimulatedUnit((logins or {}).get(address.unit, self._broker), address, seed)
+            for address in self.addresses
+        ]
         self.online = threading.Event()  # every unit is connected, and has published its status
         self._stopping = False
         self._selector = selectors.DefaultSelector()  # epoll, which has no limit of 1,024
@@ -102,21 +106,21 @@ class Fleet:
     def _connect(self) -> None:
         for first in range(0, len(self._units), _CONNECTING_AT_ONCE):
             batch = self._units[first : first + _CONNECTING_AT_ONCE]
-            deadconnection_s = time.monotonic() + _CONNECT_S
+            deadline_s = time.monotonic() + _CONNECT_S
             for index in range(first, first + len(batch)):
                 self._step(index, False)
                 self._check_start(batch, math.inf)
             while not (self._stopping or all(unit.announced for unit in batch)):
                 self._turn()
-                self._check_start(batch, deadconnection_s)
+                self._check_start(batch, deadline_s)
             if self._stopping:
                 return
 
-    def _check_start(self, batch: list[SimulatedUnit], deadconnection_s: float) -> None:
+    def _check_start(self, batch: list[SimulatedUnit], deadline_s: float) -> None:
         fault = next(
             (unit.session.connection.fault for unit in batch if unit.session.connection.fault), ""
         )
-        if fault or time.monotonic() > deadconnection_s:
+        if fault or time.monotonic() > deadline_s:
             fault = fault or f"the broker at {self._broker} {SILENT}"
             if online := sum(unit.announced for unit in self._units):
                 fault = f"with {online} units online, {fault}; is its 'ulimit -n' high enough?"
@@ -152,9 +156,9 @@ class Fleet:
         connections = [unit.session.connection for unit in self._units]
         for unit in self._units:
             unit.session.say_goodbye()
-        deadconnection_s = time.monotonic() + _GOODBYE_S
+        deadline_s = time.monotonic() + _GOODBYE_S
         for connection in connections:
-            while connection.ready and connection.socket and time.monotonic() < deadconnection_s:
+            while connection.ready and connection.socket and time.monotonic() < deadline_s:
                 connection.step(True)
                 if connection.socket:
                     time.sleep(0.001)

@@ -69,7 +69,8 @@ class SimulatedUnit:
     def _publish_status(self) -> None:
         lessons, now_s = self.lessons, time.monotonic()
         faults, behind = lessons.faults, len(lessons.outbox) > 1
-        gist = self.session.sessions, lessons.terms, lessons.paused_by, behind, faults
+        asked = self.session.sessions, self.session.roll_calls
+        gist = asked, lessons.terms, lessons.paused_by, behind, faults
         if gist == self._status_gist and now_s < self._status_s:
             return
         # Jittered, or the whole fleet would report in the same instant.

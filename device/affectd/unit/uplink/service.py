@@ -169,7 +169,9 @@ class Uplink:
             self._link.send(contact)
             self._told, self._unanswered_since_s = contact, min(self._unanswered_since_s, now_s)
         every_s = self._no_broker_s / (_PINGS_IN_LESSON if terms else _PINGS_IDLE)
-        return [session.check_contact(every_s), trusted_s if trusted_s > now_s else None]
+        # A lease closes the sensors by itself when commands stop coming.
+        ping_s = session.check_contact(every_s, thorough=bool(terms and not terms.lease_s))
+        return [ping_s, trusted_s if trusted_s > now_s else None]
 
     def _log_changes(self) -> None:
         broker, unit = self._session.connection, self._session.address.source

@@ -1,4 +1,4 @@
-"""Publishes the unit's status: on a change, and otherwise every half minute."""
+"""Publishes the unit's status: on a change or a roll call, and otherwise every half minute."""
 
 import math
 import time
@@ -34,7 +34,8 @@ class StatusReporter:
             health.pilot,
             health.spared,
         )
-        gist = lesson, states, told, twin, self._outbox.in_memory, refused, outbox.depth > 1
+        storage = self._outbox.in_memory, outbox.depth > 1
+        gist = lesson, states, told, twin, storage, refused, session.roll_calls
         # A new connection is told at once, before a twin can evict it. The gap bounds all else.
         gap_s = _EVERY_S if gist == self._gist else _GAP_S
         due_s = self._sent_s + gap_s * (self._sent_in == session.sessions)

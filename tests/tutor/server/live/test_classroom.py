@@ -95,17 +95,6 @@ def test_a_lesson_outlasts_a_trailing_status_and_an_outage_but_not_an_idle_unit(
     assert list(room.school.endings[DESK]) == ["one"]
 
 
-def test_a_unit_whose_will_was_lost_in_a_power_cut_does_not_stay_online(room):
-    for _ in range(5):
-        room.told(Phase.IDLE)
-        room.after(60)
-        assert room.units.online(DESK)
-    room.after(60)
-    assert not room.units.online(DESK)
-    room.told(Phase.IDLE)
-    assert room.units.online(DESK)
-
-
 def test_a_lesson_ended_while_its_unit_was_away_stays_unseen_after_a_restart(tmp_path):
     with opened(tmp_path) as room:
         room.close([room.begin("one")], grace_s=0)

@@ -299,9 +299,7 @@ class Classroom:
             self._on_action(action)
 
     def sweep(self) -> None:
-        """Notices silent units and lessons that are over. Call it only while connected."""
-        for unit, status in self.units.gone_silent():
-            self.on_status(unit, status)
+        """Notices lessons that are over. Call it only while connected."""
         now_s, report = self.clock(), self.units.reports.get
         over = [
             each for u, each in self.lessons.items() if signs.of_the_end(each, report(u), now_s)

@@ -8,8 +8,6 @@ from affectd.protocol.topics import Address
 from affectd.tutor.server.storage.erasures import UNNAMED_CARD
 from affectd.tutor.server.storage.school import School
 
-_GONE_S = 100.0  # three statuses missed. A broker that loses power sends no wills
-
 
 @dataclass(frozen=True)
 class UnitStatus:
@@ -17,7 +15,6 @@ class UnitStatus:
 
     status: Status
     since_s: float
-    heard_s: float
 
 
 class Units:
@@ -50,7 +47,7 @@ class Units:
         before, now_s, school = self.reports.get(unit), self._clock(), self._school
         phase = (status.online, status.lesson)
         same = before and (before.status.online, before.status.lesson) == phase
-        self.reports[unit] = UnitStatus(status, before.since_s if before and same else now_s, now_s)
+        self.reports[unit] = UnitStatus(status, before.since_s if before and same else now_s)
         if status.lesson:
             self._buttons[unit] = status.button or Alert.PAUSED_BY_BUTTON in status.alerts
         if status.card != SIMULATED_CARD or not status.online:
@@ -61,15 +58,6 @@ class Units:
             school.erasures.note_card(unit, status.card or UNNAMED_CARD)
             if status.card != SIMULATED_CARD or unit in school.retired:
                 school.note_unit(unit)
-
-    def gone_silent(self) -> list[tuple[Address, Status]]:
-        """The units that stopped reporting without a will, each with the status to assume."""
-        heard_by_s = self._clock() - _GONE_S
-        return [
-            (unit, Status(False, report.status.version, card=report.status.card))
-            for unit, report in self.reports.items()
-            if report.status.online and report.heard_s < heard_by_s
-        ]
 
     def absent_cards(self, unit: Address) -> list[str]:
         """The cards that this unit has had, and that are not connected now."""

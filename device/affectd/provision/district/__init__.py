@@ -1,0 +1,1 @@
+"""A district: several sites on one cluster of RabbitMQ nodes."""

@@ -1,0 +1,85 @@
+"""Who may log in to the cluster, and what each may do, in the form that RabbitMQ imports.
+
+Each site is a virtual host. Each certificate in a site's folder is a user of that host alone.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from affectd.protocol.topics import ECHO, Address, Channel, echo_topic, roll_call_topic
+from affectd.provision.site.site import Site
+
+_EXCHANGE = "amq.topic"
+_UNIT_WRITES: tuple[Channel, ...] = ("emotion", "status", "reply")
+_LIMITS = {
+    "max-length": 1_000_000,  # for each session. The oldest message then makes room
+    "delivery-limit": -1,  # by default, what a tutor was sent 20 times without answering is dropped
+}
+
+
+class Login(NamedTuple):
+    """`queues`, `reads` and `writes` are regular expressions for what RabbitMQ calls them."""
+
+    site: str
+    name: str
+    queues: str
+    reads: str
+    writes: str
+
+
+def _keys(*topics: str) -> str:
+    """Matches exactly these topics. RabbitMQ writes each '/' as a '.'."""
+    return "|".join(re.escape(topic.replace("/", ".")) for topic in topics)
+
+
+def _unit(address: Address, name: str) -> Login:
+    """It may not subscribe at QoS 0, as it does to its own status. That would give it a queue on
+    one node only, and it could not log in while that node was down."""
+    echo = echo_topic(address.client_id)
+    return Login(
+        address.site,
+        name,
+        re.escape(f"mqtt-subscription-{address.client_id}qos1"),
+        _keys(address.topic("command"), roll_call_topic(address.site), echo),
+        _keys(*map(address.topic, _UNIT_WRITES), echo),
+    )
+
+
+def _tutor(site: str, name: str) -> Login:
+    """It may use any session but a unit's, and read all that is said in its site."""
+    commands = rf"{_keys(f'affectd/v1/{site}')}\.[^.]+\.command"
+    queues = "mqtt-subscription-(?!affectd/).*"
+    return Login(site, name, queues, ".*", f"{commands}|{_keys(ECHO)}(?!affectd:).*")
+
+
+def logins_of(site: Site) -> Iterator[Login]:
+    """A revoked certificate is no longer in the folder, and so has no login."""
+    name, folder = site.settings.name, site.folder
+    for unit in site.records.fittings():
+        if held := folder.identity(f"units/{unit}/unit"):
+            yield _unit(Address(name, unit), held.certificate.subject.rfc4514_string())
+    if held := folder.identity("tutor/tutor"):
+        yield _tutor(name, held.certificate.subject.rfc4514_string())
+
+
+def definitions(sites: Iterable[str], logins: list[Login]) -> dict[str, object]:
+    """The document for 'rabbitmqctl import_definitions'. No user has a password."""
+    sites, permissions, topics = sorted(sites), [], []
+    for each in logins:
+        whose, both = {"user": each.name, "vhost": each.site}, f"{each.queues}|{_keys(_EXCHANGE)}"
+        may = {"configure": each.queues, "read": both, "write": both}
+        permissions.append(whose | {verb: f"^({names})$" for verb, names in may.items()})
+        may = {"read": f"^({each.reads})$", "write": f"^({each.writes})$"}
+        topics.append(whose | {"exchange": _EXCHANGE} | may)
+    policy = {"name": "affectd", "pattern": "^mqtt-subscription-", "apply-to": "quorum_queues"}
+    return {
+        "vhosts": [{"name": site} for site in sites],
+        "users": [{"name": each.name, "password_hash": "", "tags": []} for each in logins],
+        "permissions": permissions,
+        "topic_permissions": topics,
+        "policies": [policy | {"vhost": site, "definition": _LIMITS} for site in sites],
+        "global_parameters": [
+            {"name": "mqtt_default_vhosts", "value": {each.name: each.site for each in logins}}
+        ],
+    }
