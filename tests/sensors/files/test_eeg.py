@@ -1,4 +1,5 @@
 import gzip
+import re
 import tracemalloc
 
 import edfio
@@ -97,7 +98,7 @@ def test_every_format_gives_the_signal_and_when_cut_off_its_start(tmp_path, capl
     assert f"{name}: cut off" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["gui.txt", "eeg.bdf"])
+@pytest.mark.parametrize("name", ["gui.txt", "eeg.bdf", "eeg.xdf"])
 def test_memory_does_not_grow_with_the_recording(tmp_path, name):
     def peak(seconds):
         WRITERS[name](tmp_path / name, resting_eeg(seconds, 16, 125), 125)
@@ -155,6 +156,45 @@ def test_edf_and_bdf_in_millivolts_with_clinical_names(saved, kinds):
     microvolts, rate_hz, channels = whole(saved(edf_bytes(*kinds)))
     assert (rate_hz, channels) == (250, ("Fp1", "P7"))
     np.testing.assert_allclose(microvolts, resting_eeg(3, 4)[:2], atol=0.01)
+
+
+@pytest.mark.parametrize("kinds", [(edfio.Edf, edfio.EdfSignal), (edfio.Bdf, edfio.BdfSignal)])
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda head: head if head[0] == 255 else b"20160817" + head[8:],
+        lambda head: re.sub(rb" {2,}", lambda pad: b"\0" * len(pad[0]), head),
+        lambda head: head.replace(b"mV      ", b"mV\0junk\0"),
+        lambda head: head.replace(b"0.0", b"0,0"),
+        lambda head: (
+            head[:168] + b"17.08.1625:61:00" + b"256     " + head[192:]
+            if head[0] == 255
+            else head[:168] + b"??.??.??  :  :  " + head[184:]
+        ),
+    ],
+    ids=["date for version", "NULs", "C strings", "decimal commas", "other fields wrong"],
+)
+def test_a_header_that_breaks_the_standard_reads_as_a_clean_one(saved, caplog, kinds, rewrite):
+    content = edf_bytes(*kinds)
+    found = whole(saved(rewrite(content[:1280]) + content[1280:]))
+    np.testing.assert_equal(found, whole(saved(content)))
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(("extra", "warning"), [(7, ""), (4321, "longer than its header says")])
+def test_bytes_after_the_records_that_the_header_counts_are_no_signal(
+    saved, caplog, extra, warning
+):
+    found = whole(saved(edf_bytes() + b"\x7f" * extra))
+    np.testing.assert_equal(found, whole(saved(edf_bytes())))
+    assert warning in caplog.text
+    assert "cut off" not in caplog.text
+
+
+@pytest.mark.parametrize("count", [b"-1", b"0", b""])
+def test_an_edf_that_never_got_its_count_is_read_whole(saved, count):
+    content = edf_bytes()
+    assert whole(saved(content[:236] + count.ljust(8) + content[244:]))[0].shape == (2, 750)
 
 
 def test_a_discontinuous_edf_draws_a_warning(saved, caplog):

@@ -12,7 +12,7 @@ from affectd.settings.devices import EegDevice
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="OpenBCI GUI, BrainFlow, EDF or BDF")
+    parser.add_argument("file", type=Path, help="OpenBCI GUI, BrainFlow, EDF, BDF or XDF")
     parser.add_argument(
         "--baseline", type=Path, metavar="F", help="a recording whose first 60 s are rest"
     )

@@ -13,7 +13,9 @@ SUBJECT = "recording"
 def add_recording(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("video", nargs="?", type=Path, metavar="VIDEO")
     parser.add_argument("--audio", type=Path, metavar="F", help="in place of the video's own sound")
-    parser.add_argument("--eeg", type=Path, metavar="F", help="OpenBCI GUI, BrainFlow, EDF or BDF")
+    parser.add_argument(
+        "--eeg", type=Path, metavar="F", help="OpenBCI GUI, BrainFlow, EDF, BDF or XDF"
+    )
 
 
 def playback(args: argparse.Namespace, config: Config) -> Playback:

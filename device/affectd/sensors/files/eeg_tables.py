@@ -22,16 +22,16 @@ log = logging.getLogger(__name__)
 
 MAX_LINE = 8192
 MAX_HEADER_LINES = 100
-_BLOCK_S = 0.5
-_HOLE_S = 1.0
-_DAY_S = 24 * 3600
+BLOCK_S = 0.5
+HOLE_S = 1.0
+DAY_S = 24 * 3600
 _SEPARATORS = "\t;,| "
 _NO_SAMPLES = re.compile(rf'[ "]*+[%#]|[\s"{_SEPARATORS}]*+$')
 _UNIX_TIME = re.compile(r"1\d{9}(\d{3})?([.,]\d+)?|1\.\d{11,}E9")
 _NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?\s*")
 # BrainFlow writes no header, so the width gives the board: its inputs and possible rates.
 _BRAINFLOW_WIDTHS = {15: (4, (200,)), 24: (8, (250,)), 32: (16, (125, 250))}
-_UNKNOWN = "not an EEG recording from the OpenBCI GUI or BrainFlow, nor EDF or BDF"
+_UNKNOWN = "not an EEG recording from the OpenBCI GUI or BrainFlow, nor EDF, BDF or XDF"
 
 Row = tuple[int, str]
 
@@ -156,14 +156,14 @@ def read_table(path: Path, channels: Sequence[str]) -> Iterator[EegBlock]:
     rows = _whole(path, chain(first, rows), separator, width)
     clock = _clock_column(cells, max(columns))
     last_s = math.inf
-    while part := list(islice(rows, round(rate_hz * _BLOCK_S))):
+    while part := list(islice(rows, round(rate_hz * BLOCK_S))):
         table = _numbers(path, part, separator, [*columns, clock[0]] if clock else columns)
         stamps_s = table[:, -1] / clock[1] if clock else np.zeros(len(part))
         # A stream that was stopped and started again leaves a hole, which must stay one.
         jumps_s = np.diff(stamps_s, prepend=last_s)
-        cuts = np.flatnonzero(jumps_s > _HOLE_S)
+        cuts = np.flatnonzero(jumps_s > HOLE_S)
         for hole_s, piece in zip([0, *jumps_s[cuts]], np.split(table, cuts), strict=True):
-            if montage.skip(hole_s) > _DAY_S:
+            if montage.skip(hole_s) > DAY_S:
                 raise InputError(f"{path}:{part[0][0]}: the timestamps span more than a day")
             if len(piece):
                 yield montage.block(piece.T[: len(columns)])

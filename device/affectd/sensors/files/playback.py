@@ -49,7 +49,9 @@ class Playback:
         readers: dict[SensorKind, Callable[[Path], Iterator[Sample]]] = {
             SensorKind.CAMERA: read_frames,
             SensorKind.MICROPHONE: read_sound,
-            SensorKind.EEG: partial(read_eeg, channels=eeg_channels),
+            SensorKind.EEG: partial(
+                read_eeg, channels=eeg_channels, beside_video=SensorKind.CAMERA in files
+            ),
         }
         self.kinds = frozenset(files)
         self.files = files
