@@ -21,6 +21,7 @@ from support.subscription import Subscription
 
 FOLDER = ROOT / "docs" / "schemas"
 COMMITTED = {path.name: json.loads(path.read_text()) for path in FOLDER.iterdir()}
+del COMMITTED["openapi.json"]  # the tutor's own, with its own tests
 API = COMMITTED["asyncapi.json"]
 
 

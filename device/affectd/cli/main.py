@@ -22,6 +22,7 @@ COMMANDS = {
     "send": "send a command to a unit, and print its reply",
     "tutor": "the reference tutoring server, with pages for learners and teachers",
     "teachers": "add, list or remove the teachers who may log in to the tutor",
+    "tokens": "add, list or remove the tokens with which programs call the tutor's HTTP API",
     "rules": "check feedback rules, and try them on a saved event log",
     "simulate": "drive a synthetic fleet, for load tests and tutor development",
     "inspect face": "show what the camera cues make of pictures",

@@ -8,11 +8,10 @@ from typing import Any
 from affectd.cli.tutor import add_settings, settings_of
 from affectd.common.errors import InputError
 from affectd.tutor.server.storage.accounts import Accounts, Teacher, hash_password, plain_name
-from affectd.tutor.server.storage.audit import Audit, Entry
+from affectd.tutor.server.storage.audit import OPERATOR, Audit, Entry
 
 log = logging.getLogger(__name__)
 
-_OPERATOR = "(command line)"  # no teacher can have this name
 _RIGHTS = ("admin", "every_class", "classes", "email")
 
 
@@ -73,7 +72,7 @@ def _change(args: argparse.Namespace, accounts: Accounts, name: str) -> Entry:
     teacher = _with_rights(args, Teacher(name) if args.action == "add" else accounts.teacher(name))
     if args.action == "remove":
         accounts.remove(name)
-        return Entry(_OPERATOR, "changed", "remove_teacher", detail=name)
+        return Entry(OPERATOR, "changed", "remove_teacher", detail=name)
     if args.action == "add":
         accounts.add(teacher, _hashed(args, teacher))
     elif args.action == "set":
@@ -85,7 +84,7 @@ def _change(args: argparse.Namespace, accounts: Accounts, name: str) -> Entry:
     if not (saved.every_class or saved.classes or saved.admin):
         log.warning("they see no learner until they have a class: use 'set' with --class")
     detail = saved.summary + "; password set" * (args.action != "set")
-    return Entry(_OPERATOR, "changed", "save_teacher", detail=detail)
+    return Entry(OPERATOR, "changed", "save_teacher", detail=detail)
 
 
 def run(args: argparse.Namespace) -> None:

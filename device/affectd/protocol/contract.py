@@ -52,9 +52,9 @@ def _portable(node: Any) -> Any:
     return node
 
 
-def _schemas(kinds: list[Any], home: str) -> tuple[list[Json], Json]:
+def schemas_of(kinds: list[Any], home: str) -> tuple[list[Json], Json]:
     roots, parts = msgspec.json.schema_components(kinds, ref_template=f"#/{home}/{{name}}")
-    if report := parts.get("SelfReport"):  # what its __post_init__ checks
+    for report in filter(None, map(parts.get, ("SelfReport", "FeelingReport"))):  # as is checked
         report["properties"]["emotion"] = {"enum": [State.NEUTRAL, *NamedEmotion, None]}
         report["oneOf"] = [
             {"required": [key], "properties": {key: {"not": {"type": "null"}}}}
@@ -69,7 +69,7 @@ def _schemas(kinds: list[Any], home: str) -> tuple[list[Json], Json]:
 
 
 def json_schema(channel: Channel) -> Json:
-    (root,), parts = _schemas([MESSAGES[channel].kind], "$defs")
+    (root,), parts = schemas_of([MESSAGES[channel].kind], "$defs")
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"affectd {channel}",
@@ -91,7 +91,7 @@ def _operation(channel: Channel) -> Json:
 
 
 def asyncapi() -> Json:
-    roots, parts = _schemas([each.kind for each in MESSAGES.values()], "components/schemas")
+    roots, parts = schemas_of([each.kind for each in MESSAGES.values()], "components/schemas")
     messages = {
         channel: {"summary": each.summary, "contentType": each.content_type, "payload": root}
         for (channel, each), root in zip(MESSAGES.items(), roots, strict=True)

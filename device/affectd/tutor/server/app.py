@@ -28,6 +28,7 @@ from affectd.tutor.server.api import monitoring
 from affectd.tutor.server.api import practice as practice_api
 from affectd.tutor.server.api import tablets as tablets_api
 from affectd.tutor.server.api import teacher as teacher_api
+from affectd.tutor.server.api.platform.app import make_api
 from affectd.tutor.server.api.web import ERROR_HANDLERS, Guard
 from affectd.tutor.server.hub import Hub
 from affectd.tutor.server.settings import Settings, Web
@@ -67,7 +68,8 @@ def make_app(hub: Hub, origins: Mapping[str, str]) -> ASGIApp:
         routes += SignInFlow(hub.settings.sign_in).routes
     app = Starlette(routes=routes, exception_handlers=ERROR_HANDLERS)
     app.state.hub, app.state.origin = hub, next(iter(origins.values()))
-    return Guard(app, origins)
+    api = make_api(hub, app.state.origin)
+    return Guard(app, api, origins, hub.settings.api.named_origins)
 
 
 def _listen(web: Web) -> socket.socket:

@@ -20,6 +20,7 @@ from affectd.tutor.server.live.classroom import Classroom
 from affectd.tutor.server.live.conductor import Conductor
 from affectd.tutor.server.live.holding import Holding
 from affectd.tutor.server.live.messenger import Messenger
+from affectd.tutor.server.live.programs import ProgramWatch
 from affectd.tutor.server.live.site_units import SiteUnits
 from affectd.tutor.server.live.tasks import TaskIntake
 from affectd.tutor.server.settings import Settings
@@ -32,6 +33,7 @@ from affectd.tutor.server.storage.history import History
 from affectd.tutor.server.storage.library import Library
 from affectd.tutor.server.storage.school import School
 from affectd.tutor.server.storage.tablets import Tablets
+from affectd.tutor.server.storage.tokens import Tokens
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +68,8 @@ class Hub:
             retention_s=self._retention.stamp_s,
             calls=stack.enter_context(closing(HelpCalls(folder))),
         )
+        self.tokens = stack.enter_context(closing(Tokens(folder)))
+        self.programs = ProgramWatch(self.tokens, self.room, settings.api.idle_s)
         self.holding = Holding(self.school, stored)
         self.site_units = SiteUnits(settings.storage.unit_list, self.room)
         self.events_heard = 0
@@ -120,6 +124,9 @@ class Hub:
         self.school.flush()
         self.room.calls.flush()
 
+    async def _watch_programs(self) -> None:
+        self.programs.sweep()
+
     async def _keep_audit(self) -> None:
         self.audit.keep_only(self.school.learners.keys() | self.school.held.learners.keys())
         self.audit.flush()
@@ -158,6 +165,7 @@ class Hub:
             self._repeat(self.conductor.wipe, _WIPE_EVERY_S),
             self._repeat(self._expire, _EXPIRE_EVERY_S),
             self._repeat(self._sweep, _STEP_S),
+            self._repeat(self._watch_programs, _STEP_S),
             self._repeat(self.holding.settle, _STEP_S),
             self._repeat(self._keep_audit, _STEP_S),
             self._repeat(
@@ -169,5 +177,6 @@ class Hub:
     def stop(self) -> None:
         """Lets go of the pages that are waiting for news."""
         self.stopping = True
+        self.room.feed.wake_readers()
         for lesson in self.room.lessons.values():
             lesson.changed()

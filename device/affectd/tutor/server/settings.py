@@ -21,6 +21,25 @@ Origin = Annotated[
 ]
 
 
+NamedOrigin = Annotated[
+    str,
+    Meta(
+        pattern=(
+            r"^(https://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])|http://(localhost|127\.0\.0\.1))"
+            r"(:[1-9][0-9]{0,4})?/?$(?!\n)"
+        ),
+        description='an https address with no path, such as "https://learn.school.example"',
+    ),
+]
+
+
+def _host_and_origin(address: str) -> tuple[str, str]:
+    """Both as a browser writes them: in lower case, and without the scheme's usual port."""
+    url = urlsplit(address.lower())
+    host = url.netloc.removesuffix(":443" if url.scheme == "https" else ":80")
+    return host, f"{url.scheme}://{host}"
+
+
 def _default_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "affectd/tutor"
 
@@ -46,11 +65,21 @@ class Web(Closed, frozen=True):
             scheme = "https" if self.cert_file else "http"
             own = f"[{self.host}]" if ":" in self.host else self.host
             urls += [f"{scheme}://{host}:{port}" for host in (own, "localhost")]
-        found = {}
-        for url in map(urlsplit, map(str.lower, urls)):
-            host = url.netloc.removesuffix(":443" if url.scheme == "https" else ":80")
-            found[host] = f"{url.scheme}://{host}"
-        return found
+        return dict(map(_host_and_origin, urls))
+
+
+class HttpApi(Closed, frozen=True):
+    """For learning platforms. Pages of `origins` may call the API and embed a learner's page."""
+
+    origins: tuple[NamedOrigin, ...] = ()
+    idle_s: Annotated[float, Meta(ge=1, le=3600)] = 300
+    requests_per_s: Annotated[float, Meta(ge=1, le=10_000)] = 100
+    streams: Annotated[int, Meta(ge=1, le=1000)] = 50
+    stream_s: Annotated[float, Meta(ge=1, le=3600)] = 600
+
+    @property
+    def named_origins(self) -> list[str]:
+        return [_host_and_origin(each)[1] for each in self.origins]
 
 
 class Storage(Closed, frozen=True):
@@ -97,6 +126,7 @@ class Settings(Closed, frozen=True):
     feedback: Feedback = field(default_factory=Feedback)
     practice: Practice = field(default_factory=Practice)
     sign_in: SignIn | None = None
+    api: HttpApi = field(default_factory=HttpApi)
 
 
 def load_settings(path: Path | None) -> Settings:

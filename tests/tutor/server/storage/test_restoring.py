@@ -20,6 +20,7 @@ from affectd.tutor.server.storage.history import History
 from affectd.tutor.server.storage.restoring import restore
 from affectd.tutor.server.storage.roster import Consent, Learner
 from affectd.tutor.server.storage.school import LessonRecord, School
+from affectd.tutor.server.storage.tokens import Tokens
 
 _ids = itertools.count()
 
@@ -114,3 +115,18 @@ def test_a_snapshot_that_was_cut_short_changes_nothing(tmp_path, length):
     with pytest.raises(InputError, match="not a whole snapshot"):
         restore(tmp_path / "new", io.BytesIO(saved(tmp_path / "old")[:length]), overwrite=True)
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["lock"]
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_removed_token_does_not_come_back(tmp_path, lost):
+    act(tmp_path, Consent(), "ada")
+    with closing(Tokens(tmp_path)) as tokens:
+        kept, removed = tokens.add("kept", ["7B"]), tokens.add("removed", ["7B"])
+        tar = saved(tmp_path)
+        tokens.remove("removed")
+    if lost:
+        shutil.rmtree(tmp_path)
+    report = "\n".join(restore(tmp_path, io.BytesIO(tar), overwrite=False))
+    with closing(Tokens(tmp_path)) as tokens:
+        assert (bool(tokens.find(kept)), tokens.find(removed)) == (not lost, None)
+    assert ("since: kept, removed." in report) == lost

@@ -136,10 +136,16 @@ async def hand(hub: Hub, lesson: LiveLesson, request: Request) -> None:
     hub.save_lessons()
 
 
-async def report(hub: Hub, lesson: LiveLesson, request: Request) -> Any:
-    """Distress reaches the teacher even if the unit does not take the report."""
+async def report(hub: Hub, _: LiveLesson, request: Request) -> Any:
     said = await body(request, FeelingReport)
-    lesson, feeling = lesson_of(request), asdict(said)
+    return await deliver_report(hub, lesson_of(request), said)  # it may have ended meanwhile
+
+
+async def deliver_report(
+    hub: Hub, lesson: LiveLesson, said: FeelingReport, **command: str
+) -> dict[str, Any]:
+    """Tells the unit of a report. Distress reaches the teacher even if the unit refuses it."""
+    feeling = asdict(said)
     feeling["imagined"] = feeling.pop("prompted")
     try:
         point = point_of(commands.SelfReport("check", datetime.now(UTC), **feeling))
@@ -151,7 +157,7 @@ async def report(hub: Hub, lesson: LiveLesson, request: Request) -> Any:
         hub.room.take_report(lesson, point)
         hub.save_lessons()
     try:
-        understood = await hub.messenger.ask(lesson, commands.SelfReport, **feeling)
+        understood = await hub.messenger.ask(lesson, commands.SelfReport, **feeling, **command)
     except RefusedError:
         if said.prompted or answer["mood"] not in DISTRESS:
             raise
@@ -173,9 +179,10 @@ async def task(hub: Hub, lesson: LiveLesson, request: Request) -> None:
 
 def learner_route(method: str, path: str, handler: Handler) -> Route:
     async def endpoint(request: Request) -> Response:
-        lesson = lesson_of(request)
+        hub, lesson = hub_of(request), lesson_of(request)
+        lesson.attended_s = hub.room.clock()
         try:
-            result = await handler(hub := hub_of(request), lesson, request)
+            result = await handler(hub, lesson, request)
         except RefusedError as refusal:
             paused = lesson.record.paused or bool(hub.room.paused_by(lesson))
             return reply({"error": str(refusal), "paused": paused}, 409)

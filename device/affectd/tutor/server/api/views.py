@@ -17,7 +17,7 @@ def name_of(room: Classroom, subject: str) -> str:
     return (learner and learner.name) or subject
 
 
-def _condition(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[str, Any]:
+def condition_of(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[str, Any]:
     """Whether the lesson's sensors are open, as far as is known, and if not, why."""
     record, paused_by = lesson.record, room.paused_by(lesson)
     status = room.units.status(record.unit)
@@ -48,7 +48,7 @@ def tile(
         "subject": record.subject,
         "name": name_of(room, record.subject),
         "group": learner.group if learner else "",
-        **_condition(room, lesson, connected),
+        **condition_of(room, lesson, connected),
         "store": record.store,
         "pilot": record.pilot,
         "senses": bool(record.sensors) or not record.ours,
@@ -99,7 +99,7 @@ def for_learner(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[st
     status, learner = room.units.status(record.unit), room.school.learners.get(record.subject)
     consented = learner.consent.sensors if learner and record.ours else record.sensors
     terms = status.terms if status and status.terms and status.terms.lesson == record.id else None
-    condition = _condition(room, lesson, connected)
+    condition = condition_of(room, lesson, connected)
     running, feedback = condition["phase"] == "running", None
     event = lesson.fresh(now_s) if running else None
     point = event and reported(event.data)

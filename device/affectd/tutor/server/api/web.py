@@ -3,7 +3,7 @@
 import asyncio
 import re
 import sqlite3
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -23,7 +23,10 @@ T = TypeVar("T")
 
 MAX_BODY_BYTES = 128_000
 HEALTH_PATH = "/healthz"  # answered under any host name, as a probe may know only our address
-OWN_HEADER = "x-affectd"  # no other site's page can send it, as we answer no preflight
+API_PATH = "/api/v1"  # for learning platforms
+OWN_HEADER = "x-affectd"  # no other site's page can send it, as no preflight allows it
+UNKNOWN_HOST = "Unknown host name: set [web] url to this address."
+_PANELS = ("/learn", "/practice")
 _BODY_S = 30.0
 _HEADERS = {
     "Content-Security-Policy": (
@@ -125,16 +128,27 @@ ERROR_HANDLERS = dict.fromkeys((HTTPException, *_STATUSES), _explain)
 
 
 class Guard:
-    """Refuses requests from other sites. `origins` maps each of our Host headers to its origin."""
+    """Refuses requests from other sites. `origins` maps each of our Host headers to its origin.
 
-    def __init__(self, app: ASGIApp, origins: Mapping[str, str]) -> None:
-        self._app, self._origins = app, origins
+    `api` gets all that is under API_PATH, and makes its own checks. `embedders` are the origins
+    that may show a learner's page in a frame.
+    """
+
+    def __init__(
+        self, app: ASGIApp, api: ASGIApp, origins: Mapping[str, str], embedders: Sequence[str]
+    ) -> None:
+        self._app, self._api, self._origins = app, api, origins
+        self._panel_headers = dict(_HEADERS)
+        if embedders:
+            self._panel_headers["Content-Security-Policy"] = _HEADERS[
+                "Content-Security-Policy"
+            ].replace("frame-ancestors 'none'", f"frame-ancestors {' '.join(embedders)}")
 
     def _objection(self, scope: Scope, headers: Headers, origin: str | None) -> Response | None:
         if scope["path"] == HEALTH_PATH:
             return None
         if origin is None:  # a page elsewhere may have pointed a name of its own at us
-            return reply({"error": "Unknown host name: set [web] url to this address."}, 421)
+            return reply({"error": UNKNOWN_HOST}, 421)
         foreign = headers.get("origin", origin) != origin
         if scope["path"].startswith("/api/"):
             foreign |= headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
@@ -147,10 +161,15 @@ class Guard:
         host = headers.get("host", "").lower()  # Prometheus, unlike a browser, writes port 443
         origin = self._origins.get(host) or self._origins.get(host.removesuffix(":443"))
         scope["origin"] = origin
+        added = self._panel_headers if scope["path"] in _PANELS else _HEADERS
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(added)
             await send(message)
 
-        await (self._objection(scope, headers, origin) or self._app)(scope, receive, send_guarded)
+        if f"{scope['path']}/".startswith(f"{API_PATH}/"):
+            answer = self._api
+        else:
+            answer = self._objection(scope, headers, origin) or self._app
+        await answer(scope, receive, send_guarded)

@@ -16,7 +16,8 @@ from affectd.tutor.client.sequence import remember
 from affectd.tutor.feedback.feelings import DISTRESS, mood_at
 from affectd.tutor.feedback.rules import Action, Advisor, Kind
 from affectd.tutor.server.live import signs
-from affectd.tutor.server.live.lapses import Lapses
+from affectd.tutor.server.live.feed import EndCause, Feed
+from affectd.tutor.server.live.lapses import LapseCause, Lapses
 from affectd.tutor.server.live.lesson import LiveLesson, new_code
 from affectd.tutor.server.live.signs import GRACE_S
 from affectd.tutor.server.live.units import Units
@@ -55,7 +56,9 @@ class Classroom:
         self.units = Units(school, clock)
         self.lessons: dict[Address, LiveLesson] = {}
         self.lapses = Lapses()
+        self.feed = Feed(school.learners, clock)
         self.by_code: dict[str, LiveLesson] = {}
+        self.by_id: dict[str, LiveLesson] = {}
         self.starting: dict[Address, list[Delivery]] = {}  # events that overtook a start's reply
         self._unwritten: list[Delivery] = []
         self._dropped: list[Name] = []  # yet to be cleared from `unstored`
@@ -100,7 +103,9 @@ class Classroom:
         self.lessons[record.unit] = lesson = LiveLesson(record, self.clock(), origin_s)
         if record.code:
             self.by_code[record.code] = lesson
+        self.by_id.setdefault(record.id, lesson)
         self._archive_record(lesson)
+        self.feed.started(lesson)
         return lesson
 
     def open(self, record: LessonRecord) -> LiveLesson:
@@ -148,6 +153,7 @@ class Classroom:
         if lesson.paused_s < math.inf and (from_s := lesson.offset_s(lesson.paused_s)) is not None:
             lesson.paused_s = math.inf
             self._update(lesson, pauses=(*lesson.record.pauses, (from_s, NEVER_S))[-_PAUSES_KEPT:])
+            self.feed.drop_since(lesson, from_s)
 
     def resume(self, lesson: LiveLesson) -> None:
         if lesson.record.paused:
@@ -188,11 +194,17 @@ class Classroom:
     def enforce_consent(self, lessons: Iterable[LiveLesson] | None = None) -> list[LiveLesson]:
         """Ends and returns the lessons that go beyond consent, whoever began them."""
         chosen = self.lessons.values() if lessons is None else lessons
-        self.close(ended := [each for each in chosen if not self._has_consent(each.record)], 0)
+        ended = [each for each in chosen if not self._has_consent(each.record)]
+        self.close(ended, 0, cause="consent")
         return ended
 
     def close(
-        self, lessons: Iterable[LiveLesson], grace_s: float = GRACE_S, *, for_good: bool = True
+        self,
+        lessons: Iterable[LiveLesson],
+        grace_s: float = GRACE_S,
+        *,
+        for_good: bool = True,
+        cause: EndCause = "asked",
     ) -> None:
         """Ends lessons here. What is sensed after `grace_s` more is never stored.
 
@@ -202,6 +214,8 @@ class Classroom:
             record, offset_s = lesson.record, lesson.offset_s(self.clock())
             del self.lessons[record.unit]
             self.by_code.pop(record.code, None)
+            if self.by_id.get(record.id) is lesson:
+                del self.by_id[record.id]
             self.advisor.end(record.id)
             if offset_s is None:
                 ending = Ending(self.date_s(), record.started_s + NEVER_S)
@@ -216,11 +230,12 @@ class Classroom:
             self.school.close_lesson(record, ending if for_good else None)
             lesson.over = True
             lesson.drop_commands()
+            self.feed.ended(lesson, cause)
 
-    def lapse(self, lessons: list[LiveLesson]) -> None:
+    def lapse(self, lessons: list[LiveLesson], cause: LapseCause = "unit") -> None:
         """Closes lessons that have ended though nobody here asked for that."""
-        self.lapses.note(lessons, self.clock(), self.date_s())
-        self.close(lessons)
+        for each in lessons:
+            self.close([each], cause=self.lapses.note(each, self.clock(), self.date_s(), cause))
 
     def note(
         self,
@@ -275,6 +290,7 @@ class Classroom:
         if point := lesson.fresh_report(event.data):
             self.take_report(lesson, point)
         lesson.hear(delivery, self.clock(), crowded=self.crowded)
+        self.feed.heard(lesson, delivery)
         if action := self.advisor.observe(delivery):
             self._act(lesson, action)
 
@@ -295,6 +311,7 @@ class Classroom:
             lesson.feedback = self.clock(), action
             lesson.changed()
         self.note(lesson, "feedback", action=action.action, message=action.message)
+        self.feed.advised(lesson, action)
         if self._on_action:
             self._on_action(action)
 
@@ -304,5 +321,5 @@ class Classroom:
         over = [
             each for u, each in self.lessons.items() if signs.of_the_end(each, report(u), now_s)
         ]
-        self.close([each for each in over if not each.record.ours], for_good=False)
+        self.close([each for each in over if not each.record.ours], for_good=False, cause="unit")
         self.lapse(over)  # should we be wrong, its sensors must not stay open

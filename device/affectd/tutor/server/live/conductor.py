@@ -53,7 +53,9 @@ class Conductor:
             raise RefusedError(f"No unit {name} has been seen." if name else "Choose a desk.")
         return found[0]
 
-    async def start(self, subject: str, desk: str, minutes: float | None = None) -> LiveLesson:
+    async def start(
+        self, subject: str, desk: str, minutes: float | None = None, program: str = ""
+    ) -> LiveLesson:
         """It replaces a lesson that waits at an empty seat: this desk's, and this learner's."""
         if not self._messenger.hears_events:
             raise RefusedError("The broker cannot be reached.")
@@ -69,7 +71,7 @@ class Conductor:
                 await self.wipe()  # which would otherwise take this lesson along
             async with self._slots:
                 await self._messenger.settle([unit], partial(self._obstacle, subject))
-                lesson = await self._start(subject, unit, minutes)
+                lesson = await self._start(subject, unit, minutes, program)
         finally:
             self._seating.discard(subject)
         room.close(own)
@@ -86,7 +88,9 @@ class Conductor:
             return f"{unit.unit} has yet to erase this learner's earlier data."
         return f"{unit.unit} has yet to end its last lesson." * (unit in self._school.endings)
 
-    async def _start(self, subject: str, unit: Address, minutes: float | None) -> LiveLesson:
+    async def _start(
+        self, subject: str, unit: Address, minutes: float | None, program: str
+    ) -> LiveLesson:
         room, learner = self._room, self._school.learners.get(subject)
         status = room.units.status(unit) or Status(False, "0")
         refusals = {
@@ -120,6 +124,7 @@ class Conductor:
                 lease_s=lease_s,
                 minutes=minutes,
                 pilot=given.pilot,
+                program=program,
             )
             return room.open(record)
         finally:
@@ -214,6 +219,7 @@ class Conductor:
         try:
             write()
         finally:
+            self._room.feed.follow_roster()
             unreached = await self.end(ended + self._room.enforce_consent())
         await self.wipe()
         self._room.calls.flush()

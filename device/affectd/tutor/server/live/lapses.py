@@ -7,6 +7,7 @@ from affectd.tutor.server.live.lesson import LiveLesson
 
 _SHOWN_S = 1800.0
 _CLOCKS_DIFFER_S = 5.0
+LapseCause = Literal["time_up", "unit", "program_gone"]
 
 
 class Lapse(NamedTuple):
@@ -14,7 +15,7 @@ class Lapse(NamedTuple):
 
     lesson: str
     unit: Address
-    cause: Literal["time_up", "unit"]
+    cause: LapseCause
     ended_s: float
     noticed_s: float
 
@@ -25,13 +26,16 @@ class Lapses:
     def __init__(self) -> None:
         self._by_subject: dict[str, Lapse] = {}
 
-    def note(self, lessons: list[LiveLesson], now_s: float, date_s: float) -> None:
-        for lesson in [each for each in lessons if each.record.ours and not each.over]:
-            record = lesson.record
+    def note(
+        self, lesson: LiveLesson, now_s: float, date_s: float, cause: LapseCause
+    ) -> LapseCause:
+        """Returns the cause, which is `time_up` if the lesson has had its length."""
+        if (record := lesson.record).ours and not lesson.over:
             offset_s = lesson.offset_s(now_s) or date_s - record.started_s
             time_up = record.minutes and offset_s > record.minutes * 60 - _CLOCKS_DIFFER_S
-            lapse = Lapse(record.id, record.unit, "time_up" if time_up else "unit", date_s, now_s)
-            self._by_subject[record.subject] = lapse
+            cause = "time_up" if time_up else cause
+            self._by_subject[record.subject] = Lapse(record.id, record.unit, cause, date_s, now_s)
+        return cause
 
     def clear(self, subject: str) -> None:
         self._by_subject.pop(subject, None)

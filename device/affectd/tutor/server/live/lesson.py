@@ -54,6 +54,7 @@ class LiveLesson:
     pause_changes: int = 0
     heard: bool = False  # so the unit has delivered all its earlier lessons
     heard_s: float = -math.inf
+    attended_s: float = -math.inf  # when its program or its learner's page last asked about it
     latest: Event | None = None
     late: bool = False
     missed: int = 0
@@ -104,8 +105,13 @@ class LiveLesson:
                 async with asyncio.timeout(timeout_s):
                     await self._news.wait()
 
+    def command_due_s(self, now_s: float) -> float:
+        """How long it is until `may_command` agrees."""
+        full = len(self._commands_s) == _COMMANDS_PER_S
+        return max(0, 1 - (now_s - self._commands_s[0])) if full else 0
+
     def may_command(self, now_s: float) -> bool:
-        if len(self._commands_s) == _COMMANDS_PER_S and now_s - self._commands_s[0] < 1:
+        if self.command_due_s(now_s):
             return False
         self._commands_s.append(now_s)
         return True

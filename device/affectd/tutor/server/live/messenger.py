@@ -15,6 +15,7 @@ from affectd.tutor.server.live.lesson import LiveLesson
 from affectd.tutor.server.live.reconciler import Reconciler
 
 _LOOK_EVERY_S = 0.05
+NO_ANSWER = "The unit did not answer."
 REFUSALS = {
     Error.IN_LESSON: "The unit is still in another lesson.",
     Error.NO_LESSON: "The lesson has ended.",
@@ -81,7 +82,7 @@ class Messenger:
         try:
             reply = await self._client.send(unit, kind, timeout_s=timeout_s, **arguments)
         except BrokerError:
-            raise RefusedError("The unit did not answer.") from None
+            raise RefusedError(NO_ANSWER) from None
         if reply.error or not reply.ok:
             raise RefusedError(REFUSALS.get(reply.error or Error.MALFORMED, "The unit refused."))
         return reply.result

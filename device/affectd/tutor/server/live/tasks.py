@@ -30,18 +30,18 @@ class TaskIntake:
     def __init__(self, messenger: Messenger, room: Classroom) -> None:
         self._messenger, self._room = messenger, room
 
-    async def report(self, lesson: LiveLesson, task: TaskReport) -> None:
+    async def report(self, lesson: LiveLesson, task: TaskReport, **command: str) -> None:
         """Tells the unit and the feedback rules, and adds the task to the lesson's history.
 
         It raises RefusedError if the unit does not take it, and then nothing is kept.
+        `command` may give the command's `id`, under which the unit takes it only once.
         """
         if lesson.record.paused and not lesson.over:
             raise RefusedError(REFUSALS[Error.PAUSED])
         offset_s = self._offset_s(lesson)
         # The unit has no use for the item, and other applications can read its commands.
-        await self._messenger.ask(
-            lesson, TaskOutcome, outcome=task.outcome, time_on_task_s=task.time_on_task_s
-        )
+        told = {"outcome": task.outcome, "time_on_task_s": task.time_on_task_s}
+        await self._messenger.ask(lesson, TaskOutcome, **told, **command)
         self._keep(lesson, task, offset_s)
 
     def overhear(self, client: AsyncClient) -> None:

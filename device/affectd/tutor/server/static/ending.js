@@ -9,6 +9,7 @@ const NAMED = 5;
 const CAUSES = {
   time_up: "The time was up.",
   unit: "A unit ends its lesson when it restarts or loses power, and at its own time limit.",
+  program_gone: "The learning program that started it has gone quiet, or has lost its token.",
 };
 
 const some = (names) => new Intl.ListFormat("en-GB").format(names.length > NAMED ? [...names.slice(0, NAMED), `${names.length - NAMED} more`] : names);

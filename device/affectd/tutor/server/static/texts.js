@@ -1,5 +1,6 @@
 // The learner's language: the one chosen on this device, or else the browser's.
 
+import "./blocked-storage.js";
 import { choose } from "./dom.js";
 import en from "./texts-en.js";
 import es from "./texts-es.js";

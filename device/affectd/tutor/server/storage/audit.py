@@ -38,6 +38,7 @@ AND :teacher IN ('', teacher) AND :kind IN ('', kind) AND (:subject = ''
 ORDER BY entry DESC LIMIT :limit
 """
 EVERY_CLASS = "every class"
+OPERATOR = "(command line)"  # no teacher can have this name
 
 Kind = Literal["viewed", "exported", "changed", "signed_in", "refused"]
 

@@ -33,12 +33,13 @@ from affectd.tutor.server.storage.snapshot import (
     open_as_it_is,
     stamps,
 )
+from affectd.tutor.server.storage.tokens import TOKENS
 
 _TEACHERS = "teachers.sqlite"
 _NEWER = "newer"  # a folder in the tar, with a later snapshot
 _MEMBER = re.compile(rf"({_NEWER}/)?\w[\w.-]*")
-# A tablet may have been unpaired since, and a call for help is over.
-_NEVER_RESTORED = {"tablets.sqlite", "help.sqlite"}
+# A tablet may have been unpaired since, or a token removed, and a call for help is over.
+_NEVER_RESTORED = {"tablets.sqlite", TOKENS, "help.sqlite"}
 _WORK = {SCHOOL: ("learners",), HISTORY: ("lessons",), "library.sqlite": ("scripts", "pictures")}
 
 
@@ -82,6 +83,12 @@ def _holds_work(path: Path) -> bool:
         tables = _WORK.get(path.name, ())
         return is_sound(db) and any(db.execute(f"SELECT 1 FROM {t}").fetchone() for t in tables)
     return False
+
+
+def _token_names(path: Path) -> set[str]:
+    with suppress(sqlite3.DatabaseError), open_as_it_is(path) as db:
+        return {name for (name,) in db.execute("SELECT name FROM tokens")}
+    return set()
 
 
 def _everyone(school: School) -> dict[str, Learner]:
@@ -196,6 +203,11 @@ class _Restoration:
             yield (
                 f"learners who are held back: {self.held}. The record of later withdrawals is "
                 "lost, so an administrator must confirm each of them on the Learners page."
+            )
+        if lost := _token_names(self._stage / TOKENS) - _token_names(self._folder / TOKENS):
+            yield (
+                "tokens that were not restored, as each may have been removed since: "
+                f"{', '.join(sorted(lost))}. Add those that are still wanted anew."
             )
         if _TEACHERS in self.lost:
             with closing(Accounts(self._folder)) as accounts:

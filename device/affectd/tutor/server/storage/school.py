@@ -96,6 +96,7 @@ class LessonRecord(Closed, frozen=True):
     paused: bool = False
     pauses: tuple[tuple[float, float], ...] = ()
     pilot: bool = False
+    program: str = ""  # the id of the token that started it, if it was started over HTTP
 
 
 class Ending(NamedTuple):
