@@ -1,3 +1,33 @@
-"""A desk unit that senses one learner and publishes only emotion events."""
+"""A desk unit that senses one learner and publishes only emotion events.
+
+`affectd.analyze` runs the same code on recordings. It is loaded when it is first used, so that
+importing the package needs no library.
+"""
+
+TYPE_CHECKING = False  # importing `typing` for this would take longer than all the rest
+if TYPE_CHECKING:
+    from affectd.common.errors import AffectdError as AffectdError
+    from affectd.common.errors import InputError as InputError
+    from affectd.study.analysis.api import Analysis as Analysis
+    from affectd.study.analysis.api import analyze as analyze
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "analyze": "affectd.study.analysis.api",
+    "Analysis": "affectd.study.analysis.api",
+    "AffectdError": "affectd.common.errors",
+    "InputError": "affectd.common.errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'affectd' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]

@@ -53,5 +53,5 @@ def test_replay_publishes_what_analyze_prints(data, broker, folder):
     assert {"face", "voice", "eeg"} <= {cue for event in events for cue in event.data.cues}
     analysed = [event["data"] for event in json_lines(affectd("analyze", *recording, "--json"))]
     assert [
-        json.loads(payload)["data"] | {"lesson": "analysis"} for payload in published
+        json.loads(payload)["data"] | {"lesson": analysed[0]["lesson"]} for payload in published
     ] == analysed

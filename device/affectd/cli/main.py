@@ -13,7 +13,7 @@ from affectd.common.errors import AffectdError, InputError
 
 # A command's module is named after its words, and has configure(parser) and run(args).
 COMMANDS = {
-    "analyze": "print the events that a unit would publish for a recording",
+    "analyze": "analyse recordings: the events that a unit would publish, or a table of seconds",
     "replay": "play a recording through the real services to a broker",
     "watch": "print every unit's emotion events",
     "run": "start both services in this terminal",

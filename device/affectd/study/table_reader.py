@@ -143,27 +143,23 @@ def open_seconds(path: Path) -> Iterator[SecondsTable]:
     Records come in the file's order, which a spreadsheet may have changed.
     """
     require_file(path)
-    with path.open("rb") as file:
-        try:
-            is_parquet = file.read(4) == b"PAR1"
-            file.seek(0)
-            if is_parquet:
-                rows = _parquet_rows(file)
-                headings = next(rows)[1]
-            else:
-                table = tables.find_table(file, _HEADINGS, _NEEDED)
-                headings, rows = table.headings, table.rows
-            found = [_column(heading) for heading in headings]
-            names = [column.name for column in found if column]
-            if not set(names) >= set(_NEEDED):
-                raise TableError(f"no header row with the columns {', '.join(_NEEDED)}")
-            if len(set(names)) < len(names):
-                raise TableError(f"two columns are named {max(names, key=names.count)}")
-            groups = [name for name in names if not known_column(name)]
-            yield SecondsTable(names, groups, _seconds(found, rows))
-        except TableError as error:
-            where = f"{path}:{error.line}" if error.line else path
-            raise InputError(f"{where}: {error.cause}") from error
+    with path.open("rb") as file, tables.naming(path):
+        is_parquet = file.read(4) == b"PAR1"
+        file.seek(0)
+        if is_parquet:
+            rows = _parquet_rows(file)
+            headings = next(rows)[1]
+        else:
+            table = tables.find_table(file, _HEADINGS, _NEEDED)
+            headings, rows = table.headings, table.rows
+        found = [_column(heading) for heading in headings]
+        names = [column.name for column in found if column]
+        if not set(names) >= set(_NEEDED):
+            raise TableError(f"no header row with the columns {', '.join(_NEEDED)}")
+        if len(set(names)) < len(names):
+            raise TableError(f"two columns are named {max(names, key=names.count)}")
+        groups = [name for name in names if not known_column(name)]
+        yield SecondsTable(names, groups, _seconds(found, rows))
 
 
 def read_seconds(path: Path) -> Iterator[Second]:

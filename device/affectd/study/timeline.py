@@ -1,34 +1,35 @@
 """A recording's timeline: states, expression, attention and each cue's quality."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from affectd.common.samples import Sample
-from affectd.fusion.fuser import Fuser
 from affectd.protocol.events import Emotion
 from affectd.protocol.labels import Attention, Cue, Expression, State
 from affectd.scoring.page import COLOURS, Page, canvas
+from affectd.unit.engine.engine import Engine
 
 _STEP_S = 0.5
 
 
 class Timeline:
-    def __init__(self, path: Path, fuser: Fuser) -> None:
+    """Collects the `emotions` and the cues' quality, and then writes them as one page."""
+
+    def __init__(self, path: Path) -> None:
         self.emotions: list[Emotion] = []
-        self._page, self._fuser = Page(path), fuser
+        self._page = Page(path)
         self._times_s: list[float] = []
         self._qualities: dict[Cue, list[float]] = {cue: [] for cue in Cue}
 
-    def follow(self, samples: Iterable[Sample]) -> Iterator[Sample]:
-        for sample in samples:
-            yield sample
-            if not self._times_s or self._fuser.now_s - self._times_s[-1] >= _STEP_S:
-                self._times_s.append(self._fuser.now_s)
-                for cue, qualities in self._qualities.items():
-                    qualities.append(self._fuser.quality(cue))
+    def see(self, engine: Engine, _: Sample) -> None:
+        fuser = engine.fuser
+        if not self._times_s or fuser.now_s - self._times_s[-1] >= _STEP_S:
+            self._times_s.append(fuser.now_s)
+            for cue, qualities in self._qualities.items():
+                qualities.append(fuser.quality(cue))
 
     def _spans(self) -> list[tuple[Emotion, float]]:
         """Turns events into spans of time. Each lasts until the next event."""

@@ -49,3 +49,12 @@ def test_a_baseline_makes_its_own_kind_of_speech_more_neutral(inspect, data):
     (alone,) = inspect(clip)
     (relative,) = inspect(*(f"--baseline={path}" for path in others), clip)
     assert relative["expression"]["neutral"] > alone["expression"]["neutral"]
+
+
+def test_each_utterance_gets_a_row_with_its_times(inspect, data, tmp_path, silence):
+    calm, angry = (read_clip(data / f"voice/cremad/1001_DFA_{x}_XX.opus") for x in ("NEU", "ANG"))
+    write_wav(tmp_path / "two.wav", np.concatenate([calm, np.zeros(32_000, np.float32), angry]))
+    first, second, none = inspect("--utterances", tmp_path / "two.wav", silence)
+    assert first["end_s"] < len(calm) / 16_000 + 0.2 < len(calm) / 16_000 + 1.7 < second["start_s"]
+    assert second["expression"]["angry"] > first["expression"]["angry"]
+    assert not none["found"]

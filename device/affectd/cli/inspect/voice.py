@@ -21,6 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="CLIP",
         help="neutral speech of the same speaker; give it three times for the full effect",
     )
+    parser.add_argument(
+        "--utterances", action="store_true", help="a line for each utterance, with its times"
+    )
     add_json_option(parser)
 
 
@@ -35,11 +38,11 @@ def run(args: argparse.Namespace) -> None:
     listener = ClipListener()
     baseline = baseline_of(_neutral(listener, path) for path in args.baseline)
 
-    def inspect(path: Path, clip: str) -> None:
-        opinion = listener.listen(read_sound(path))
+    def show(clip: str, opinion: VoiceReading | None, **span_s: float) -> None:
         expression = opinion.probabilities(baseline) if opinion else {}
         record = {
             "file": clip,
+            **{name: round(time_s, 1) for name, time_s in span_s.items()},
             "found": opinion is not None,
             "expression": {label: round(share, 4) for label, share in expression.items()},
             "quality": round(opinion.quality, 2) if opinion else 0.0,
@@ -48,6 +51,17 @@ def run(args: argparse.Namespace) -> None:
         likeliest = sorted(expression.items(), key=lambda item: -item[1])[:3]
         answer = ", ".join(f"{label} {share:.0%}" for label, share in likeliest)
         text = f"{answer} (quality {record['quality']:.2f})" if opinion else "no speech"
-        emit(record, f"{clip}: {text}", args.json)
+        when = " {start_s:.1f} to {end_s:.1f} s".format(**span_s) if span_s else ""
+        emit(record, f"{clip}{when}: {text}", args.json)
+
+    def inspect(path: Path, clip: str) -> None:
+        if not args.utterances:
+            show(clip, listener.listen(read_sound(path)))
+            return
+        reading = None
+        for start_s, end_s, reading in listener.utterances(read_sound(path)):
+            show(clip, reading, start_s=start_s, end_s=end_s)
+        if reading is None:
+            show(clip, None)
 
     for_each_file(args.clips, inspect)

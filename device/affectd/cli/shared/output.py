@@ -8,7 +8,7 @@ from affectd.cli.shared.progress import bars_hidden
 from affectd.protocol.events import Emotion
 
 
-def add_json_option(parser: argparse.ArgumentParser) -> None:
+def add_json_option(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 
 

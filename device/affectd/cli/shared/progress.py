@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
-T = TypeVar("T")
+from affectd.common.progress import DELAY_S
 
-_DELAY_S = 1.0
+T = TypeVar("T")
 
 
 def progress(
@@ -22,7 +22,7 @@ def progress(
         return
     from tqdm import tqdm
 
-    with tqdm(total=total and int(total) + 1, unit=unit, delay=_DELAY_S, leave=False) as bar:
+    with tqdm(total=total and int(total) + 1, unit=unit, delay=DELAY_S, leave=False) as bar:
         for item in items:
             bar.update(int(at(item)) - bar.n if at else 1)
             yield item

@@ -1,0 +1,1 @@
+"""Analyses recordings, one or a whole study, for `affectd analyze` and `affectd.analyze`."""

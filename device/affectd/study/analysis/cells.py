@@ -1,0 +1,41 @@
+"""Reads the times in study lists and task logs. A ValueError says what is wrong with one."""
+
+import re
+from datetime import datetime, timedelta, timezone
+
+from affectd.study.observers.times import Stamp, day_of, read_stamp
+
+_WITHOUT_SECONDS = re.compile(r"^([^:]*[T, ]\d\d?:\d\d)(?![:\d])")
+
+
+def seconds(text: str) -> float:
+    """Reads seconds or h:mm:ss, with or without a sign."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-").removesuffix("s").removeprefix("+")
+    unsigned = text.removeprefix("-")
+    stamp = read_stamp(f"0{unsigned}" if unsigned.startswith((".", ",")) else unsigned)
+    if stamp.clock:
+        raise ValueError(f"{text!r} is a clock time; use seconds, or h:mm:ss")
+    return stamp.seconds if unsigned == text else -stamp.seconds
+
+
+def clock_time(text: str) -> datetime:
+    """Reads a date with a time of day. The result has a zone if the text has one."""
+    advice = "write it as 2027-01-31 09:15:00, with +01:00 after it if you know the zone"
+    try:
+        stamp = read_stamp(_WITHOUT_SECONDS.sub(r"\1:00", text.strip()))
+    except ValueError:
+        stamp = Stamp(0)
+    if not stamp.day:
+        raise ValueError(f"{text[:40]!r} is no date with a time; {advice}")
+    orders = (True,) if "." in stamp.day else (True, False)  # no country writes month.day.year
+    days = {day for day_first in orders if (day := day_of(stamp.day, day_first))}
+    if len(days) != 1:
+        raise ValueError(f"in {text!r}, is the day or the month first? Please {advice}")
+    return on_day(stamp, datetime.combine(days.pop(), datetime.min.time()))
+
+
+def on_day(stamp: Stamp, day: datetime) -> datetime:
+    """Returns the stamp's time of day on that day, in the stamp's own zone or in none."""
+    ahead_s = stamp.utc_offset_s
+    zone = None if ahead_s is None else timezone(timedelta(seconds=ahead_s))
+    return datetime.combine(day, datetime.min.time(), zone) + timedelta(seconds=stamp.seconds)

@@ -1,0 +1,122 @@
+"""Reads a task log: a learning program's own table, or the tutor's export of tasks."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from operator import attrgetter
+from pathlib import Path
+
+from affectd.common import tables
+from affectd.common.errors import InputError
+from affectd.common.files import require_file
+from affectd.common.samples import TaskResult
+from affectd.common.sheets import TableError
+from affectd.protocol.commands import Outcome
+from affectd.study.analysis import cells
+from affectd.study.analysis.recording import MAX_OFFSET_S, Recording
+from affectd.study.observers.times import read_stamp
+
+_COLUMNS = {
+    "outcome": ("outcome", "result", "correct"),
+    "offset_s": ("offsets", "offset", "times", "ends", "seconds"),
+    "time": ("time", "timestamp"),
+    "time_on_task_s": ("timeontasks", "timeontask", "durations", "duration"),
+    "subject": ("subject", "learner", "participant"),
+    "lesson": ("lesson",),
+    "local_date": ("localdate",),
+    "local_time": ("localtime",),
+}
+_OUTCOMES = {
+    **{outcome.value: outcome for outcome in Outcome},
+    **dict.fromkeys(("correct", "true", "yes", "1"), Outcome.RIGHT),
+    **dict.fromkeys(("incorrect", "false", "no", "0"), Outcome.WRONG),
+    "skip": Outcome.SKIPPED,
+}
+
+_Entry = tuple[int, dict[str, str]]
+
+
+class TaskLog:
+    """One file of tasks, which may hold those of many learners and lessons."""
+
+    def __init__(self, path: Path) -> None:
+        require_file(path)
+        if path.stat().st_size > tables.MAX_BYTES:
+            raise InputError(f"{path}: over {tables.MAX_BYTES // 10**6} MB")
+        self._path = path
+        self._entries: dict[str, list[_Entry]] = defaultdict(list)
+        with path.open("rb") as file, tables.naming(path):
+            table = tables.find_table(file, _COLUMNS, ("outcome",))
+            self._columns = table.places.keys()
+            if "outcome" not in self._columns or not self._columns & {"offset_s", "time"}:
+                raise TableError("no header row with the columns outcome, and offset_s or time")
+            tables.note_other_sheets(path, table)
+            for row in table.rows:
+                if any((found := tables.cells_by_column(row, table.places)).values()):
+                    if found.get("subject") == "":
+                        raise TableError("the subject is empty; fill it in on every row", row[0])
+                    subject = tables.unguarded(found.get("subject", ""))
+                    self._entries[subject.casefold()].append((row[0], found))
+
+    def tasks_of(self, recording: Recording, *, only_one: bool) -> tuple[TaskResult, ...]:
+        """Returns a recording's tasks in order. `only_one`: its learner has no other recording."""
+        entries = self._entries[recording.subject.casefold() if "subject" in self._columns else ""]
+        start = recording.start if "time" in self._columns else None
+        if not start:
+            entries = self._of_lesson(entries, recording, only_one)
+        tasks = []
+        with tables.naming(self._path):
+            for line, row in entries:
+                try:
+                    tasks.append(_task(row, start))
+                except ValueError as error:
+                    raise TableError(str(error), line) from None
+        kept = (task for task in tasks if 0 <= task.time_s <= MAX_OFFSET_S)
+        return tuple(sorted(kept, key=attrgetter("time_s")))
+
+    def _of_lesson(
+        self, entries: Sequence[_Entry], recording: Recording, only_one: bool
+    ) -> list[_Entry]:
+        if "lesson" not in self._columns or not entries:
+            return list(entries)
+        lessons = defaultdict(list)
+        for entry in entries:
+            lessons[entry[1]["lesson"]].append(entry)
+        for name, own in lessons.items():
+            names = (name, name.removeprefix(tables.LESSON_PREFIX), f"{recording.subject}-{name}")
+            if recording.lesson in names:
+                return own
+        if len(lessons) == 1 and only_one:
+            return list(entries)
+        raise InputError(
+            f"{self._path}: cannot tell which of its lessons is {recording.lesson}; "
+            "give the recording's start, or name its lesson as the log does"
+        )
+
+
+def _task(row: dict[str, str], start: datetime | None) -> TaskResult:
+    if (outcome := _OUTCOMES.get(row["outcome"].lower())) is None:
+        raise ValueError(f"{row['outcome'][:40]!r} is no outcome; use {', '.join(Outcome)}")
+    spent_s = cells.seconds(row["time_on_task_s"]) if row.get("time_on_task_s") else None
+    if spent_s and spent_s < 0:
+        raise ValueError("the time on task is below zero")
+    return TaskResult(_offset_s(row, start), outcome, spent_s)
+
+
+def _offset_s(row: dict[str, str], start: datetime | None) -> float:
+    """The clock time is preferred, because a log's own offsets may count from another start."""
+    text = row.get("time", "")
+    if not (start and text):
+        if not row.get("offset_s") and text and read_stamp(text).clock:
+            raise ValueError("the log has clock times, so give the recording's start")
+        return cells.seconds(row.get("offset_s") or text)
+    if ":" not in text and not read_stamp(text).clock:
+        return cells.seconds(row.get("offset_s") or text)
+    dated = ":" not in text[:3]
+    time = cells.clock_time(text) if dated else cells.on_day(read_stamp(text), start)
+    if time.tzinfo and not start.tzinfo:
+        if not (row.get("local_date") and row.get("local_time")):
+            raise ValueError("the log's times have a zone, so give the recording's start one too")
+        local = cells.clock_time(f"{row['local_date']} {row['local_time']}")
+        time = local.replace(second=time.second, microsecond=time.microsecond)
+    return (time.replace(tzinfo=time.tzinfo or start.tzinfo) - start).total_seconds()
