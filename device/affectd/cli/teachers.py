@@ -12,7 +12,7 @@ from affectd.tutor.server.storage.audit import OPERATOR, Audit, Entry
 
 log = logging.getLogger(__name__)
 
-_RIGHTS = ("admin", "every_class", "classes", "email")
+_RIGHTS = ("admin", "every_class", "classes", "email", "observer")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     rights.add_argument("--every-class", action=switch, help="sees every learner")
     rights.add_argument("--admin", action=switch, help="manages teachers, and reads the record")
+    rights.add_argument("--observer", action=switch, help="has only the observers' page")
     rights.add_argument("--email", metavar="ADDRESS", help="for the school's own sign-in")
     add_settings(parser)
 
@@ -61,9 +62,9 @@ def _hashed(args: argparse.Namespace, teacher: Teacher) -> str:
 def _with_rights(args: argparse.Namespace, teacher: Teacher) -> Teacher:
     given = {key: getattr(args, key) for key in _RIGHTS if getattr(args, key) is not None}
     if args.action == "set" and not given:
-        raise InputError("'set' needs --class, --every-class, --admin or --email")
+        raise InputError("'set' needs --class, --every-class, --admin, --observer or --email")
     if given and args.action not in ("add", "set"):
-        raise InputError("--class, --every-class, --admin and --email go with 'add' or 'set'")
+        raise InputError("rights such as --class and --admin go with 'add' or 'set'")
     narrowed: dict[str, Any] = {"every_class": False} if args.classes else {}
     return teacher._replace(**narrowed | given)
 

@@ -24,7 +24,7 @@ from affectd.tutor.server.api import held as held_api
 from affectd.tutor.server.api import help as help_api
 from affectd.tutor.server.api import learner as learner_api
 from affectd.tutor.server.api import login as login_api
-from affectd.tutor.server.api import monitoring
+from affectd.tutor.server.api import monitoring, observing
 from affectd.tutor.server.api import practice as practice_api
 from affectd.tutor.server.api import tablets as tablets_api
 from affectd.tutor.server.api import teacher as teacher_api
@@ -35,6 +35,7 @@ from affectd.tutor.server.settings import Settings, Web
 
 STATIC = Path(__file__).parent / "static"
 _PAGES = {"teacher.html": "/", "learner.html": "/learn", "practice.html": "/practice"}
+_PAGES["observe.html"] = "/observe"
 _TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -42,7 +43,13 @@ _TYPES = {
     ".svg": "image/svg+xml",
 }
 _MAX_CONNECTIONS = 8000
-ROUTES = [*learner_api.ROUTES, *admin_api.ROUTES, *teacher_api.ROUTES, *login_api.ROUTES]
+ROUTES = [
+    *learner_api.ROUTES,
+    *admin_api.ROUTES,
+    *observing.ROUTES,
+    *teacher_api.ROUTES,
+    *login_api.ROUTES,
+]
 ROUTES += [*help_api.ROUTES, *practice_api.ROUTES, *tablets_api.ROUTES]
 ROUTES += held_api.ROUTES
 # The client's threads wait this long for the GIL after each system call, while the pages keep the

@@ -31,6 +31,7 @@ from affectd.tutor.server.storage.folder_lock import locked
 from affectd.tutor.server.storage.help_calls import HelpCalls
 from affectd.tutor.server.storage.history import History
 from affectd.tutor.server.storage.library import Library
+from affectd.tutor.server.storage.observations import Observations
 from affectd.tutor.server.storage.school import School
 from affectd.tutor.server.storage.tablets import Tablets
 from affectd.tutor.server.storage.tokens import Tokens
@@ -67,6 +68,7 @@ class Hub:
             *(self.school, stored, unstored, advisor, webhook),
             retention_s=self._retention.stamp_s,
             calls=stack.enter_context(closing(HelpCalls(folder))),
+            observations=stack.enter_context(closing(Observations(folder))),
         )
         self.tokens = stack.enter_context(closing(Tokens(folder)))
         self.programs = ProgramWatch(self.tokens, self.room, settings.api.idle_s)
@@ -127,6 +129,10 @@ class Hub:
     async def _watch_programs(self) -> None:
         self.programs.sweep()
 
+    async def _keep_observations(self) -> None:
+        self.room.observations.keep_only(self.school.may_keep_observations)
+        self.room.observations.flush()
+
     async def _keep_audit(self) -> None:
         self.audit.keep_only(self.school.learners.keys() | self.school.held.learners.keys())
         self.audit.flush()
@@ -141,6 +147,7 @@ class Hub:
         days = self.settings.storage.retention_days
         if count := await self.room.stored.call(History.expire, self._retention.cutoff_s(days)):
             log.info("deleted %d lessons that were older than %d days", count, days)
+        self.room.observations.expire(self._retention.cutoff_s(days))
         self.holding.forget_overdue(self._retention.cutoff_s(0))
         await self.holding.settle(self._retention.cutoff_s(days))
         await self.conductor.wipe()
@@ -168,6 +175,7 @@ class Hub:
             self._repeat(self._watch_programs, _STEP_S),
             self._repeat(self.holding.settle, _STEP_S),
             self._repeat(self._keep_audit, _STEP_S),
+            self._repeat(self._keep_observations, _STEP_S),
             self._repeat(
                 self._reconcile, min(_RECONCILE_EVERY_S, self.settings.lessons.lease_s / 8)
             ),

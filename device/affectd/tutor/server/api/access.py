@@ -33,6 +33,8 @@ class Access:
         self.trail: Trail = request.scope.setdefault("trail", Trail())
         if request.scope.get("needs_admin") and not self.teacher.admin:
             raise HTTPException(403, "Only an administrator can do that.")
+        if self.teacher.observer != request.scope.get("for_observers", False):
+            raise HTTPException(403, "Teachers and observers each have pages of their own.")
 
     def teaches(self, group: str) -> bool:
         return self.teacher.every_class or class_key(group) in self._classes

@@ -34,9 +34,10 @@ class Rights(Closed, frozen=True):
     every_class: bool = False
     classes: Annotated[tuple[Line, ...], Meta(max_length=500)] = ()
     email: Typed = ""
+    observer: bool = False
 
     def of(self, name: str) -> Teacher:
-        return Teacher(name, self.admin, self.every_class, self.classes, self.email)
+        return Teacher(name, self.admin, self.every_class, self.classes, self.email, self.observer)
 
 
 class TeacherForm(Rights, frozen=True, kw_only=True):

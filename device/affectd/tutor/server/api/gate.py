@@ -125,10 +125,17 @@ async def _answer(request: Request, handler: Handler, exports: bool) -> Response
 
 
 def teacher_route(
-    method: str, path: str, handler: Handler, *, admin: bool = False, recorded: bool = True
+    method: str,
+    path: str,
+    handler: Handler,
+    *,
+    admin: bool = False,
+    observers: bool = False,
+    recorded: bool = True,
 ) -> Route:
     """A route that needs a teacher's log-in, or with `admin` an administrator's.
 
+    With `observers` it needs an observer's, which opens no other route.
     Only a view that shows nothing of any learner may go without being `recorded`.
     """
     exports = path.endswith(".csv")
@@ -136,7 +143,7 @@ def teacher_route(
 
     async def endpoint(request: Request) -> Response:
         hub, name, trail = hub_of(request), teacher_of(request), Trail()
-        request.scope.update(needs_admin=admin, trail=trail)
+        request.scope.update(needs_admin=admin, for_observers=observers, trail=trail)
 
         def record(outcome: Kind) -> None:
             entry = trail.entry(name, outcome, path.format_map(request.path_params))

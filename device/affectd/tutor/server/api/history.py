@@ -35,7 +35,7 @@ class Download(HistoryFilter, frozen=True):
     zone: Annotated[str, Meta(max_length=64)] = ""
 
 
-def _choice(hub: Hub, request: Request, kind: type[Choice]) -> Choice:
+def choice_of(hub: Hub, request: Request, kind: type[Choice]) -> Choice:
     """The request's filter, with the learners who are in its class now."""
     choice = query(request, kind)
     key, known = class_key(choice.group), hub.school.learners.values()
@@ -43,7 +43,7 @@ def _choice(hub: Hub, request: Request, kind: type[Choice]) -> Choice:
     return replace(choice, members=tuple(members) if key else ())
 
 
-def _zone(name: str) -> tzinfo | None:
+def zone_of(name: str) -> tzinfo | None:
     try:
         return ZoneInfo(name) if name else None
     except (KeyError, ValueError, OSError):
@@ -60,7 +60,7 @@ async def timeline(hub: Hub, request: Request) -> Any:
 
 
 async def history(hub: Hub, request: Request) -> Any:
-    choice = _choice(hub, request, Paged)
+    choice = choice_of(hub, request, Paged)
     overview = await hub.room.stored.call(History.overview, choice, choice.page)
     return overview | {"retention_days": hub.settings.storage.retention_days}
 
@@ -72,8 +72,8 @@ async def history_classes(hub: Hub, request: Request) -> Any:
 
 
 async def download(hub: Hub, request: Request) -> Any:
-    table, choice = request.path_params["table"], _choice(hub, request, Download)
-    zone = _zone(choice.zone)
+    table, choice = request.path_params["table"], choice_of(hub, request, Download)
+    zone = zone_of(choice.zone)
     name = f"{table}-{datetime.now(zone):%Y-%m-%d}.csv"
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
     if table == "roster":

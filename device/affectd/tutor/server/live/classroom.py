@@ -24,6 +24,7 @@ from affectd.tutor.server.live.units import Units
 from affectd.tutor.server.storage.archive import Archive
 from affectd.tutor.server.storage.help_calls import HelpCalls, Reason
 from affectd.tutor.server.storage.history import History, Name, Note
+from affectd.tutor.server.storage.observations import Observations
 from affectd.tutor.server.storage.school import NEVER_S, Ending, LessonRecord, School
 
 _CROWD = 100  # lessons; answering a page costs more than following an event
@@ -49,10 +50,12 @@ class Classroom:
         date_s: Callable[[], float] = time.time,
         retention_s: Callable[[], float] = time.time,
         calls: HelpCalls | None = None,
+        observations: Observations | None = None,
     ) -> None:
         self.school, self.stored, self.unstored, self.advisor = school, stored, unstored, advisor
         self.clock, self.date_s, self.retention_s = clock, date_s, retention_s
         self._on_action, self.calls = on_action, calls or HelpCalls(None)
+        self.observations = observations or Observations(None)
         self.units = Units(school, clock)
         self.lessons: dict[Address, LiveLesson] = {}
         self.lapses = Lapses()
@@ -96,6 +99,7 @@ class Classroom:
     def _archive_record(self, lesson: LiveLesson) -> None:
         learner = self.school.learners.get(lesson.record.subject)
         self.archive(lesson).lessons.append((lesson.record, learner.group if learner else ""))
+        self.observations.note_lesson(lesson.record, learner.group if learner else "")
 
     def _add(self, record: LessonRecord, origin_s: float) -> LiveLesson:
         if before := self.lessons.get(record.unit):
@@ -221,6 +225,7 @@ class Classroom:
                 ending = Ending(self.date_s(), record.started_s + NEVER_S)
             else:
                 ending = Ending(record.started_s + offset_s, record.started_s + offset_s + grace_s)
+            self.observations.note_end(record, (ending.ended_s or 0) - record.started_s)
             if record.store:
                 self.stored.ended.append((lesson.name, ending))
             else:

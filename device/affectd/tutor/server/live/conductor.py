@@ -226,11 +226,12 @@ class Conductor:
         return unreached
 
     async def wipe(self) -> None:
-        """Deletes the history of the learners who are being erased."""
+        """Deletes the history and observations of the learners who are being erased."""
         async with self._wiping:
             if erasures := list(self._school.erasures.unwiped):
                 whole = [each.subject for each in erasures if not each.only_pilot]
                 for archive in (self._room.unstored, self._room.stored) if whole else ():
                     await archive.erase(whole)
+                self._room.observations.erase([each.subject for each in erasures])
                 self._school.erasures.wiped(erasures)
                 self._school.tidy(self._room.retention_s())

@@ -12,7 +12,7 @@ const TURNED_AWAY = {
 const secret = (isNew) => h("input", { type: "password", required: true, minlength: isNew && 10, maxlength: 256, autocomplete: isNew ? "new-password" : "current-password" });
 
 /** Draws the log-in form, and calls `entered` once it has worked. */
-export function logIn({ needs_setup: needsSetup, sign_in: signIn }, entered) {
+export function logIn({ needs_setup: needsSetup, sign_in: signIn }, entered, title = "Teachers’ log-in") {
   const link = new URLSearchParams(location.hash.slice(1));
   const setupCode = needsSetup && link.get("setup");
   masthead();
@@ -29,7 +29,7 @@ export function logIn({ needs_setup: needsSetup, sign_in: signIn }, entered) {
     await entered();
   });
   const [school, turnedAway] = [signIn && !setupCode, TURNED_AWAY[link.get("signin")]];
-  return fill(main, h("form.card.narrow", { onsubmit: enter }, !school && face("warm"), h("h1", setupCode ? "Set up the first teacher" : "Teachers’ log-in"),
+  return fill(main, h("form.card.narrow", { onsubmit: enter }, !school && face("warm"), h("h1", setupCode ? "Set up the first teacher" : title),
     setupCode && h("p.hint", "You will be the administrator, and can add the others."),
     school && [turnedAway && h("p.problem", { role: "alert" }, turnedAway), h("a.button.primary.roomy", { href: "/signin" }, signIn)],
     field("Name", name), field("Password", password, setupCode && "At least 10 characters."), setupCode && field("Once more", again),

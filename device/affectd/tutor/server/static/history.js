@@ -39,7 +39,7 @@ export async function historyView(page) {
 
   function show(choice, at, found) {
     const link = (name, label, kind) => h(`a.button${kind}`, { href: withQuery(`/api/teacher/${name}.csv`, { ...choice, zone: timeZone }), download: true }, label);
-    fill(exports, found.count > 0 && [link("practice", "Export practice", ""), link("events", "Export events", ".primary")]);
+    fill(exports, found.observations > 0 && link("observations", "Export observations", ""), found.count > 0 && [link("practice", "Export practice", ""), link("events", "Export events", ".primary")]);
     fill(list, found.count ? [
       h("p.hint", `${count(found.count, "lesson")}, about ${count(found.events, "event")}. Each is deleted after ${found.retention_days} days. Exports hold pseudonyms, not names.`),
       found.events > SPREADSHEET_ROWS && h("p.banner", icon("warning"), "That is more rows than a spreadsheet holds. To open it in one, choose fewer dates."),
@@ -55,8 +55,8 @@ export async function historyView(page) {
     fill(exports);
     try {
       const choice = chosen();
-      const found = await api(withQuery("history", { ...choice, page: at }));
-      if (turn === latest) show(choice, at, found);
+      const [found, observed] = await Promise.all([api(withQuery("history", { ...choice, page: at })), api(withQuery("observation_count", choice))]);
+      if (turn === latest) show(choice, at, { ...found, observations: observed.count });
     } catch (error) {
       if (turn === latest) fill(list, h("div", { role: "alert" }, empty("These lessons could not be listed", sentence(error.message), button("Try again", () => draw(at)))));
     }

@@ -5,7 +5,7 @@ import { button, fill, h, icon, redraw } from "./dom.js";
 import { settle } from "./entry.js";
 import { face } from "./face.js";
 import { runPrompts } from "./guided.js";
-import { follow } from "./link.js";
+import { api, follow } from "./link.js";
 import { reporter } from "./report.js";
 import { sensesAnything, sensingCards } from "./sensing.js";
 import { language, t } from "./texts.js";
@@ -37,6 +37,7 @@ follow((page, materials, first) => {
   const [cards, updateCards] = sensingCards(materials.retention_days);
   const wanted = h("div", { role: "status" });
   const asking = h("section.card", { tabindex: -1 }, h("h2", t.report.question), wanted, form);
+  const pilot = h("section.card", h("h2", t.pilot.title), h("p", t.pilot.keeps, " ", t.pilot.watched), h("p.hint", t.pilot.why));
   const calm = () => calmMoment(() => view);
   let [view, answer, outdated] = [first, null, null];
 
@@ -69,9 +70,11 @@ follow((page, materials, first) => {
     const invited = view.phase === "running" && sensesAnything(view) && !view.baseline && !sessionStorage.calmLater;
     asking.classList.toggle("wanted", asked);
     redraw(wanted, asked, () => asked && h("p.invite", t.report.wanted));
-    redraw(invitation, invited, () => invited && h("div.invite", h("p", h("strong", t.calm.invite), " ", t.calm.why),
+    const unsure = view.phase === "running" && view.pilot_state === "unsure_who" && h("div.invite",
+      h("p", t.pilot.unsure(view.name || view.subject)), button(t.pilot.confirm, () => api("pause", { on: false }), ".primary"));
+    redraw(invitation, [invited, !unsure], () => unsure || (invited && h("div.invite", h("p", h("strong", t.calm.invite), " ", t.calm.why),
       button(t.calm.later, () => { sessionStorage.calmLater = "yes"; drawInvitations(); }, ".quiet"),
-      button(t.calm.start, calm, ".primary")));
+      button(t.calm.start, calm, ".primary"))));
   }
 
   function drawKnowing() {
@@ -85,7 +88,7 @@ follow((page, materials, first) => {
   }
 
   newReport();
-  fill(page, h("h1.unseen", t.lesson), h("div.columns", h("div.stack", invitation, asking), h("div.stack", cards, knowing)),
+  fill(page, h("h1.unseen", t.lesson), h("div.columns", h("div.stack", invitation, asking, pilot), h("div.stack", cards, knowing)),
     h("section.tutor", { "aria-label": t.tutor.name }, speech));
   return (latest) => {
     view = latest;
@@ -93,6 +96,7 @@ follow((page, materials, first) => {
     drawSpeech();
     drawInvitations();
     drawKnowing();
+    pilot.hidden = !view.pilot;
     updateCards(view);
   };
 });

@@ -1,8 +1,8 @@
 // For the learner: what is being sensed, and what is sent.
 
-import { button, fill, h, icon, meter, redraw } from "./dom.js";
+import { fill, h, icon, meter, redraw } from "./dom.js";
 import { face, reportedFace } from "./face.js";
-import { api, senses } from "./link.js";
+import { senses } from "./link.js";
 import { language, t } from "./texts.js";
 import { STATES, percent } from "./words.js";
 
@@ -51,19 +51,11 @@ function everything({ event, guessing }) {
   ];
 }
 
-/** What a pilot study keeps. The desk waits for the learner's word if the seat may have changed hands. */
-function pilotNotice(name, unsure) {
-  return [h("h2", t.pilot.title), h("p", t.pilot.keeps), h("p", t.pilot.watched), h("p.hint", t.pilot.why),
-    h("div", { role: "status" }, unsure && h("div.invite", h("p", t.pilot.unsure(name)), button(t.pilot.confirm, () => api("pause", { on: false }), ".primary")))];
-}
-
 export function sensingCards(retentionDays) {
-  const pilot = h("section.card", { hidden: true });
   const [sensors, guessed, keeping, whole] = [h("ul.sensors"), h("div"), h("p.hint"), h("div")];
   const cards = [
     h("section.card", h("h2", t.sensors.title), sensors, h("p.hint", t.sensors.promise)),
     h("section.card", h("h2", t.sent.title), guessed, keeping, h("details", h("summary", t.sent.more), whole)),
-    pilot,
   ];
   function update(view) {
     const states = KINDS.map((kind) => [kind, ...sensorState(view, kind)]);
@@ -71,11 +63,8 @@ export function sensingCards(retentionDays) {
       h("li", icon(kind), h("div", h("strong", t.sensors.names[kind]), h("small", why)),
         on ? h("span.tag.on", t.sensors.on) : h("span.tag", on === null ? "?" : t.sensors.off))));
     fill(guessed, gist(view));
-    redraw(keeping, view.store, () => `${t.sent.marks} ${view.store ? t.sent.kept(retentionDays) : t.sent.notKept}`);
+    redraw(keeping, [view.store, view.pilot], () => `${t.sent.marks} ${view.store ? t.sent.kept(retentionDays) : view.pilot ? t.pilot.onlyThere : t.sent.notKept}`);
     fill(whole, everything(view));
-    const unsure = view.pilot_state === "unsure_who" && view.phase === "running";
-    pilot.hidden = !view.pilot;
-    redraw(pilot, [view.pilot, unsure], () => view.pilot && pilotNotice(view.name || view.subject, unsure));
   }
   return [cards, update];
 }

@@ -24,7 +24,7 @@ const ADMIN_VIEWS = { ...VIEWS, "#tablets": ["Tablets", tabletsView], "#teachers
 const CHECK_EVERY_S = 1;
 let [drawnFor, turn] = [undefined, 0];
 
-const gist = (rights) => rights && JSON.stringify([rights.name, rights.admin, rights.every_class, rights.classes]);
+const gist = (rights) => rights && JSON.stringify([rights.name, rights.admin, rights.observer, rights.every_class, rights.classes]);
 
 function noClassNote({ admin, every_class: every, classes }) {
   const advice = admin ? "Give yourself one under Teachers." : "Ask an administrator to give you one.";
@@ -44,6 +44,10 @@ async function route() {
         if (!ADMIN_VIEWS[location.hash]) history.replaceState(null, "", "/");
         return route();
       });
+      return;
+    }
+    if (rights.observer) {
+      location.replace("/observe");
       return;
     }
     const views = rights.admin ? ADMIN_VIEWS : VIEWS;

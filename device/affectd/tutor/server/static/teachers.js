@@ -4,8 +4,8 @@ import { button, confirm, dialog, field, fill, guarded, h, icon, submit, table, 
 import { api, classKey, groupsOf, heading, matches, searchBox } from "./staff.js";
 import { count } from "./words.js";
 
-const NEW = { name: "", admin: false, every_class: false, classes: [], email: "" };
-const rightsOf = ({ admin, every_class, classes, email }) => ({ admin, every_class, classes, email });
+const NEW = { name: "", admin: false, every_class: false, classes: [], email: "", observer: false };
+const rightsOf = ({ admin, every_class, classes, email, observer }) => ({ admin, every_class, classes, email, observer });
 const has = (teacher, group) => teacher.classes.some((each) => classKey(each) === classKey(group));
 const tick = (checked) => h("input", { type: "checkbox", checked });
 const check = (box, label, hint) => h("label.check", box, h("span", label, hint && h("small", hint)));
@@ -33,7 +33,7 @@ function edit(teacher, { teachers, sizes, sign_in: signIn }, me, done) {
   const isNew = teacher === NEW;
   const named = [...sizes.map(([group]) => group), ...teachers.flatMap((each) => each.classes)];
   const classes = classPicker(teacher, groupsOf(named.map((group) => ({ group }))));
-  const [every, admin] = [tick(teacher.every_class), tick(teacher.admin)];
+  const [every, admin, observer] = [tick(teacher.every_class), tick(teacher.admin), tick(teacher.observer)];
   const name = h("input", { name: "name", required: true, maxlength: 64, autocomplete: "off", autocapitalize: "none", autofocus: true });
   const email = h("input", { name: "email", type: "email", value: teacher.email, maxlength: 255, autocomplete: "off" });
   const password = h("input", { name: "password", type: "password", minlength: 10, maxlength: 256, autocomplete: "new-password" });
@@ -46,7 +46,7 @@ function edit(teacher, { teachers, sizes, sign_in: signIn }, me, done) {
     const save = guarded(async () => {
       await api("save_teacher", {
         name: isNew ? name.value : teacher.name, password: password.value, email: email.value, was: isNew ? null : rightsOf(teacher),
-        admin: admin.checked, every_class: every.checked, classes: every.checked ? [] : classes.chosen(),
+        admin: admin.checked, observer: observer.checked, every_class: every.checked, classes: every.checked ? [] : classes.chosen(),
       });
       await finish("Saved.");
     });
@@ -56,6 +56,7 @@ function edit(teacher, { teachers, sizes, sign_in: signIn }, me, done) {
         teacher.name !== me && field(isNew ? "Password" : "New password", password, passwordHint)),
       h("fieldset", h("legend", "Classes"), check(every, "Every class", "Also later ones, and learners who have no class."), classes.element),
       check(admin, "Administrator", "Manages teachers and their classes, and reads the record."),
+      teacher.name !== me && check(observer, "Observer", "For a pilot study. Notes how learners seem, and sees none of the teacher’s pages."),
       h("div.actions.pinned", !isNew && teacher.name !== me && button("Remove", () => remove(teacher, () => finish("Removed.")), ".quiet"), submit("Save")));
   });
 }
@@ -70,7 +71,7 @@ function classTags(teacher, sizes) {
 
 /** Tells of the classes that no teacher can see, such as after they were renamed. */
 function unseenClasses({ teachers, sizes }) {
-  const unseen = sizes.filter(([group]) => !teachers.some((each) => each.every_class || has(each, group)));
+  const unseen = sizes.filter(([group]) => !teachers.some((each) => !each.observer && (each.every_class || has(each, group))));
   const text = unseen.map(([group, size]) => `${group || "no class"} (${count(size, "learner")})`).join(", ");
   return text && h("p.banner", icon("warning"), `No teacher has these learners: ${text}.`);
 }
@@ -91,7 +92,7 @@ export async function teachersView(page, me) {
     const found = staff.teachers.filter((each) => matches(search, each.name, each.email, ...each.classes));
     fill(list, unseenClasses(staff), !found.length ? h("p.hint", "Nobody matches.")
       : h("div.card.flush", table(["Teacher", "Classes", h("span.unseen", "Actions")], found.map((each) => [
-        [h("strong", each.name), h("small.breaks", [each.name === me && "You", each.admin && "Administrator", staff.sign_in && each.email].filter(Boolean).join(" · ")),
+        [h("strong", each.name), h("small.breaks", [each.name === me && "You", each.admin && "Administrator", each.observer && "Observer", staff.sign_in && each.email].filter(Boolean).join(" · ")),
           !each.has_password && !(staff.sign_in && each.email) && h("small.problem", "Cannot log in: set a password")],
         h("span.tags", classTags(each, staff.sizes)),
         button("Edit", () => open(each.name), "", { "aria-label": `Edit ${each.name}` })]), ".cards")),

@@ -111,7 +111,8 @@ export default {
     keeps: "Every second, your desk keeps a few numbers about how you seem, and any feeling that you tell it. It keeps no picture or sound, and nothing while you pause.",
     watched: "A visitor may look at you now and then, and note how you seem.",
     why: "Researchers get this without your name, to make the guesses better. You can ask your teacher to stop it and erase it.",
-    unsure: (name) => `Your desk has stopped keeping these numbers, in case someone else sat down. Are you ${name}?`,
+    onlyThere: "After the lesson, it is kept only for the pilot study.",
+    unsure: (name) => `Your desk has stopped keeping numbers for the pilot study, in case someone else sat down. Are you ${name}?`,
     confirm: "Yes, it’s me",
   },
   knowing: {

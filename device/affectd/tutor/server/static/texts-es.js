@@ -114,7 +114,8 @@ export default {
     keeps: "Cada segundo, tu mesa guarda unos números sobre cómo pareces estar, y las emociones que tú le dices. No guarda imágenes ni sonido, y no guarda nada mientras estás en pausa.",
     watched: "Puede que una persona te mire de vez en cuando y anote cómo pareces estar.",
     why: "Quienes investigan lo reciben sin tu nombre, para que la mesa acierte más. Puedes pedir a tu profe que lo pare y lo borre.",
-    unsure: (name) => `Tu mesa ha dejado de guardar estos números, por si se ha sentado otra persona. ¿Eres ${name}?`,
+    onlyThere: "Después de la clase, solo se guarda para el estudio piloto.",
+    unsure: (name) => `Tu mesa ha dejado de guardar números para el estudio piloto, por si se ha sentado otra persona. ¿Eres ${name}?`,
     confirm: "Sí, soy yo",
   },
   knowing: {

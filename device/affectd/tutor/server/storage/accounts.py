@@ -37,22 +37,27 @@ ALTER TABLE teachers ADD COLUMN email TEXT NOT NULL DEFAULT '';
 ALTER TABLE teachers ADD COLUMN identity TEXT NOT NULL DEFAULT '';
 UPDATE teachers SET every_class = 1, admin = rowid = (SELECT min(rowid) FROM teachers)
 """
-_TEACHERS = "SELECT name, admin, every_class, classes, email FROM teachers"
+_TO_FORMAT_3 = "ALTER TABLE teachers ADD COLUMN observer INTEGER NOT NULL DEFAULT 0"
+_TEACHERS = "SELECT name, admin, every_class, classes, email, observer FROM teachers"
 
 
 class Teacher(NamedTuple):
-    """An account's rights. `email` is the address by which the school's sign-in knows them."""
+    """An account's rights. `email` is the address by which the school's sign-in knows them.
+
+    An `observer` can reach only the observers' page, which shows no guess.
+    """
 
     name: str
     admin: bool = False
     every_class: bool = False
     classes: tuple[str, ...] = ()
     email: str = ""
+    observer: bool = False
 
     @property
     def summary(self) -> str:
         classes = "every class" if self.every_class else ", ".join(self.classes) or "no class"
-        parts = (classes, "administrator" * self.admin, self.email)
+        parts = (classes, "administrator" * self.admin, "observer" * self.observer, self.email)
         return f"{self.name}: {'; '.join(filter(None, parts))}"
 
     def has_classes_of(self, other: "Teacher") -> bool:
@@ -60,8 +65,9 @@ class Teacher(NamedTuple):
         return self.every_class or (not other.every_class and theirs <= ours)
 
 
-def _teacher(name: str, admin: int, every_class: int, classes: str, email: str) -> Teacher:
-    return Teacher(name, bool(admin), bool(every_class), tuple(json.loads(classes)), email)
+def _teacher(name: str, admin: int, every: int, classes: str, email: str, observer: int) -> Teacher:
+    named = tuple(json.loads(classes))
+    return Teacher(name, bool(admin), bool(every), named, email, bool(observer))
 
 
 def digest(secret: str) -> bytes:
@@ -99,7 +105,8 @@ class Accounts:
     """The teachers' file. Nothing is cached, so 'affectd teachers' acts on a running server."""
 
     def __init__(self, folder: Path) -> None:
-        self._db = database.connect(folder / "teachers.sqlite", _FORMAT_1, 1, _TO_FORMAT_2)
+        upgrades = _TO_FORMAT_2, _TO_FORMAT_3
+        self._db = database.connect(folder / "teachers.sqlite", _FORMAT_1, 1, *upgrades)
         # What a full disk refused: a teacher must still get in, to end lessons, and out.
         self._unsaved: dict[bytes, tuple[str, str | None, float]] = {}
 
@@ -131,6 +138,8 @@ class Accounts:
                 raise InputError("that is the last administrator: first make another teacher one")
 
     def _set_rights(self, teacher: Teacher) -> None:
+        if teacher.observer and teacher.admin:
+            raise InputError("an observer can be neither an administrator nor the first account")
         email = teacher.email.strip().lower()
         if email and not _EMAIL.fullmatch(email):
             raise InputError(f"{email!r} is not an email address")
@@ -142,8 +151,9 @@ class Accounts:
             self._db.execute("DELETE FROM sessions WHERE name = ?", (teacher.name,))
         self._db.execute(
             "UPDATE teachers SET admin = ?2, every_class = ?3, classes = ?4, email = ?5, "
-            "identity = CASE email WHEN ?5 THEN identity ELSE '' END WHERE name = ?1",
-            (teacher.name, teacher.admin, teacher.every_class, classes, email),
+            "observer = ?6, identity = CASE email WHEN ?5 THEN identity ELSE '' END "
+            "WHERE name = ?1",
+            (teacher.name, teacher.admin, teacher.every_class, classes, email, teacher.observer),
         )
 
     def add(self, teacher: Teacher, hashed: str = "") -> None:

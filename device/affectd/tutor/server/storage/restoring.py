@@ -11,6 +11,7 @@ import tarfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Literal
 
@@ -18,7 +19,7 @@ import msgspec
 
 from affectd.common import database
 from affectd.common.errors import InputError
-from affectd.tutor.server.storage import held
+from affectd.tutor.server.storage import held, observations
 from affectd.tutor.server.storage.accounts import Accounts
 from affectd.tutor.server.storage.folder_lock import STAGING, locked
 from affectd.tutor.server.storage.history import History
@@ -41,6 +42,7 @@ _MEMBER = re.compile(rf"({_NEWER}/)?\w[\w.-]*")
 # A tablet may have been unpaired since, or a token removed, and a call for help is over.
 _NEVER_RESTORED = {"tablets.sqlite", TOKENS, "help.sqlite"}
 _WORK = {SCHOOL: ("learners",), HISTORY: ("lessons",), "library.sqlite": ("scripts", "pictures")}
+_WORK[observations.FILE] = ("observations",)
 
 
 class _Manifest(msgspec.Struct):
@@ -102,6 +104,15 @@ def _still_stored(subject: str, then: School, now: School) -> bool:
     before, after = then.consents(subject), now.consents(subject)
     since = after[max(0, len(before) - 1) :]
     return after[: len(before)] == before and all(each["consent"].store for each in since)
+
+
+def _still_observed(subject: str, then: School, now: School) -> bool:
+    """Whether the learner's observations have not been erased at any time between two rosters."""
+    before, after = then.consents(subject), now.consents(subject)
+    since = [each["consent"] for each in after[max(0, len(before) - 1) :]]
+    erased = any(old.store > new.store for old, new in pairwise(since))
+    erased |= any(each.subject == subject for each in then.erasures.unwiped)
+    return after[: len(before)] == before and all(each.pilot for each in since) and not erased
 
 
 def _delete_rows(path: Path, subjects: Collection[str]) -> None:
@@ -178,6 +189,9 @@ class _Restoration:
         forgotten = _everyone(then).keys() - _everyone(school).keys()
         for name in set(self.lost) - {SCHOOL, HISTORY}:
             _delete_rows(self._stage / name, forgotten)
+        if observations.FILE in self.lost:
+            with closing(observations.Observations(self._stage)) as noted:
+                noted.keep_only(lambda subject: _still_observed(subject, then, school))
         if _TEACHERS in self.lost:
             with open_as_it_is(self._stage / _TEACHERS) as db, db:
                 db.execute("DELETE FROM sessions")

@@ -252,6 +252,11 @@ class School:
             return learner.consent.covers(sensors, store, pilot)
         return not self.has_forgotten(subject)
 
+    def may_keep_observations(self, subject: str) -> bool:
+        """A held learner's stay, out of reach, until someone has confirmed their consent."""
+        learner = self.learners.get(subject)
+        return learner.consent.pilot if learner else subject in self.held.learners
+
     def has_forgotten(self, subject: str) -> bool:
         """Whether this pseudonym was forgotten in the last 30 days."""
         return digest(subject) in self._forgotten
