@@ -1,15 +1,8 @@
 """A desk unit that senses one learner and publishes only emotion events.
 
 `affectd.analyze` runs the same code on recordings. It is loaded when it is first used, so that
-importing the package needs no library.
+importing the package needs no library. `__init__.pyi` gives its types.
 """
-
-TYPE_CHECKING = False  # importing `typing` for this would take longer than all the rest
-if TYPE_CHECKING:
-    from affectd.common.errors import AffectdError as AffectdError
-    from affectd.common.errors import InputError as InputError
-    from affectd.study.analysis.api import Analysis as Analysis
-    from affectd.study.analysis.api import analyze as analyze
 
 __version__ = "0.1.0"
 

@@ -19,7 +19,7 @@ _SUFFIXES = {
     "eeg": "edf bdf xdf xdfz",
 }
 _KINDS = {f".{suffix}": kind for kind, names in _SUFFIXES.items() for suffix in names.split()}
-_TEXT = (".txt", ".csv", ".tsv", ".gz")  # may be EEG, but also notes, labels or a table
+_TEXT = (".txt", ".csv", ".tsv")  # may be EEG, but also notes, labels or a table
 _MOST_NAMED = 5
 
 
@@ -35,7 +35,7 @@ def recordings_in(paths: Iterable[Path], common: Recording) -> list[Recording]:
             if not groups:
                 raise InputError(f"{path}: the folder holds no video, sound or EEG file")
         else:
-            is_eeg = _KINDS.get(path.suffix.lower()) == "eeg" and not common.eeg
+            is_eeg = _KINDS.get(_suffix(path)) == "eeg" and not common.eeg
             groups = [{"eeg" if is_eeg else "video": path}]
         for files in groups:
             recording = replace(common, **files | common.files)  # type: ignore[arg-type]
@@ -43,9 +43,13 @@ def recordings_in(paths: Iterable[Path], common: Recording) -> list[Recording]:
     return list(found.values())
 
 
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def _kind(path: Path) -> str | None:
-    if path.suffix.lower() not in _TEXT:
-        return _KINDS.get(path.suffix.lower())
+    if _suffix(path) not in _TEXT:
+        return _KINDS.get(_suffix(path))
     try:
         next(read_eeg(path))
     except InputError:
