@@ -24,6 +24,7 @@ COMMANDS = {
     "teachers": "add, list or remove the teachers who may log in to the tutor",
     "tokens": "add, list or remove the tokens with which programs call the tutor's HTTP API",
     "rules": "check feedback rules, and try them on a saved event log",
+    "forward": "send events or xAPI statements to a learning record store",
     "simulate": "drive a synthetic fleet, for load tests and tutor development",
     "inspect face": "show what the camera cues make of pictures",
     "inspect voice": "show what the voice cue makes of sound clips",

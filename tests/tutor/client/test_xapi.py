@@ -3,12 +3,17 @@ import uuid
 from datetime import UTC, datetime
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from affectd.common.errors import InputError
+from affectd.protocol.commands import Outcome
+from affectd.protocol.events import CueExpressions
 from affectd.protocol.labels import Basis, State
-from affectd.tutor import Address, to_xapi
+from affectd.tutor import Address, task_to_xapi, to_xapi
 from support.events import event
+from support.receivers import conforms
 
 HOME = "https://school.example"
 
@@ -48,3 +53,34 @@ def test_ids_follow_from_the_event_and_registrations_from_the_lesson():
 def test_a_home_page_must_be_an_iri():
     with pytest.raises(InputError, match="not an IRI"):
         to_xapi(event(0), "school.example")
+
+
+def test_practice_is_acted():
+    assert to_xapi(confused(expressions=CueExpressions()), HOME)["verb"]["display"]["en"] == "acted"
+
+
+@pytest.mark.parametrize("changes", [{}, {"basis": Basis.SELF_REPORT, "imagined": True}])
+def test_an_events_statement_follows_the_specification(changes):
+    assert conforms(to_xapi(confused(**changes), HOME, f"{HOME}/fractions"))
+
+
+def task(outcome, **details):
+    time = datetime(2027, 1, 11, tzinfo=UTC)
+    return task_to_xapi(
+        Address("a", "b"), "one", "ada", HOME, outcome=outcome, time=time, **details
+    )
+
+
+@given(st.sampled_from(Outcome), st.text(), st.text(), st.none() | st.floats(0, 1e6))
+def test_any_tasks_statement_follows_the_specification(outcome, item, skill, took_s):
+    for prefix in ("", "https://school.example/é/"):
+        statement = task(outcome, item=prefix + item, skill=skill, time_on_task_s=took_s)
+        assert conforms(statement)
+
+
+def test_only_an_answer_has_success_and_each_item_has_an_id_of_its_own():
+    results = {each: task(each)["result"].get("success") for each in Outcome}
+    assert results == {"right": True, "wrong": False, "hint": None, "skipped": None}
+    assert task("right", item="1/2 + ¼")["object"]["id"] == f"{HOME}/items/1%2F2%20%2B%20%C2%BC"
+    assert task("right", item="https://q.example/7")["object"]["id"] == "https://q.example/7"
+    assert task("right")["id"] == task("right")["id"] != task("right", number=1)["id"]

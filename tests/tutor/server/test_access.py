@@ -71,7 +71,9 @@ def ways_to_name(tile):
 def walk(server, tile):
     """Yields each teacher's route with its answers to all the ways to name a lesson."""
     for route in (each for each in ROUTES if each.path.startswith(TEACHERS)):
-        paths = {route.path.format(table=t, id="x") for t in ("events", "practice", "roster")}
+        paths = {
+            route.path.format(table=t, id="x") for t in ("events", "practice", "tasks", "roster")
+        }
         ways = ways_to_name(tile)
         if "POST" in route.methods:
             asked = [(p + "?apply=true" * isinstance(w, str), w) for p in paths for w in ways]

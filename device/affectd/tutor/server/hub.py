@@ -15,9 +15,9 @@ from affectd.common.retention import RetentionClock
 from affectd.mqtt.settings import BrokerSettings
 from affectd.tutor.client.client import AsyncClient
 from affectd.tutor.feedback.rules import Advisor, load_rules
-from affectd.tutor.feedback.webhook import Webhook
 from affectd.tutor.server.live.classroom import Classroom
 from affectd.tutor.server.live.conductor import Conductor
+from affectd.tutor.server.live.forwarding import start_forwarding, start_webhook
 from affectd.tutor.server.live.holding import Holding
 from affectd.tutor.server.live.messenger import Messenger
 from affectd.tutor.server.live.programs import ProgramWatch
@@ -52,8 +52,6 @@ class Hub:
         """Opens the server's files. `stack` closes them."""
         self.settings, folder = settings, settings.storage.folder
         advisor = Advisor(load_rules(settings.feedback.rules))
-        url = settings.feedback.webhook
-        webhook = stack.enter_context(closing(Webhook(url))) if url else None
         stack.enter_context(locked(folder))
         last_run_s = max((path.stat().st_mtime for path in folder.glob("*.sqlite")), default=None)
         self._retention = RetentionClock(folder / "history.clock", last_run_s)
@@ -63,6 +61,13 @@ class Hub:
         self.school = stack.enter_context(closing(School(folder)))
         stored = stack.enter_context(closing(Archive(folder / "history.sqlite")))
         unstored = stack.enter_context(closing(Archive(None)))
+        webhook = self.forwarding = None
+        if url := settings.feedback.webhook:
+            webhook = start_webhook(url, settings.feedback, self.school)
+            stack.callback(webhook.close)
+        if settings.xapi:
+            self.forwarding = start_forwarding(settings.xapi, stored, self.school)
+            stack.callback(self.forwarding.close)
         self.tablets = stack.enter_context(closing(Tablets(folder)))
         self.room = Classroom(
             *(self.school, stored, unstored, advisor, webhook),

@@ -11,6 +11,7 @@ from affectd.common import tomlfile
 from affectd.mqtt.settings import Host, is_loopback
 from affectd.protocol.commands import LEASE_S
 from affectd.protocol.schema import Closed
+from affectd.tutor.client.xapi import is_iri
 
 Origin = Annotated[
     str,
@@ -96,6 +97,21 @@ class Lessons(Closed, frozen=True):
 class Feedback(Closed, frozen=True):
     rules: Path | None = None
     webhook: str | None = None
+    webhook_secret_file: Path | None = None
+    webhook_retry_s: Annotated[float, Meta(ge=1, le=3600)] = 30
+
+
+class Xapi(Closed, frozen=True):
+    """The learning record store that gets the stored lessons."""
+
+    url: str
+    home_page: str
+    credentials_file: Path | None = None
+    ca_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not is_iri(self.home_page):
+            raise ValueError("home_page is an address such as https://school.example")
 
 
 class Practice(Closed, frozen=True):
@@ -127,6 +143,7 @@ class Settings(Closed, frozen=True):
     practice: Practice = field(default_factory=Practice)
     sign_in: SignIn | None = None
     api: HttpApi = field(default_factory=HttpApi)
+    xapi: Xapi | None = None
 
 
 def load_settings(path: Path | None) -> Settings:

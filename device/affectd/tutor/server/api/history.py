@@ -12,13 +12,13 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from affectd.common.errors import InputError
-from affectd.protocol.schema import Count
+from affectd.protocol.schema import Closed, Count
 from affectd.tutor.server.api.access import access_of
 from affectd.tutor.server.api.gate import teacher_route
 from affectd.tutor.server.api.lessons import Which
 from affectd.tutor.server.api.web import query
 from affectd.tutor.server.hub import Hub
-from affectd.tutor.server.storage import export, roster
+from affectd.tutor.server.storage import export, roster, task_summary
 from affectd.tutor.server.storage.history import History, HistoryFilter
 from affectd.tutor.server.storage.names import class_key
 
@@ -33,6 +33,16 @@ class Download(HistoryFilter, frozen=True):
     """`zone` is the teacher's time zone. Without it, the server's is used."""
 
     zone: Annotated[str, Meta(max_length=64)] = ""
+
+
+class ClassMonth(Closed, frozen=True):
+    """The only choices for a summary. A finer one could be subtracted from a coarser one."""
+
+    group: Annotated[str, Meta(min_length=1, max_length=200)]
+    month: Annotated[
+        str,
+        Meta(pattern=r"^2[0-9]{3}-(0[1-9]|1[0-2])$(?!\n)", description="a month such as 2027-01"),
+    ]
 
 
 def choice_of(hub: Hub, request: Request, kind: type[Choice]) -> Choice:
@@ -71,6 +81,19 @@ async def history_classes(hub: Hub, request: Request) -> Any:
     return {"classes": await hub.room.stored.call(History.classes, among)}
 
 
+async def tasks_across_a_class(hub: Hub, request: Request) -> Any:
+    """The month is by the server's clock. The class is the one that each lesson was given in."""
+    asked, access = query(request, ClassMonth), access_of(request)
+    if not class_key(asked.group):
+        raise InputError("Choose a class.")
+    access.trail.classes.add(asked.group)
+    year, month = map(int, asked.month.split("-"))
+    first, after = datetime(year, month, 1), datetime(year + month // 12, month % 12 + 1, 1)
+    among = None if access.teacher.every_class else tuple(access.learners)
+    choice = HistoryFilter(asked.group, "", first.timestamp(), after.timestamp(), among)
+    return await task_summary.summarise(hub.room.stored, choice)
+
+
 async def download(hub: Hub, request: Request) -> Any:
     table, choice = request.path_params["table"], choice_of(hub, request, Download)
     zone = zone_of(choice.zone)
@@ -89,5 +112,6 @@ ROUTES = [
     teacher_route("GET", "{table}.csv", download),
     teacher_route("GET", "timeline", timeline),
     teacher_route("GET", "history", history),
+    teacher_route("GET", "task_summary", tasks_across_a_class),
     teacher_route("GET", "history_classes", history_classes, recorded=False),
 ]

@@ -173,6 +173,8 @@ async def task(hub: Hub, lesson: LiveLesson, request: Request) -> None:
     done = await body(request, Task)
     if done.outcome:
         await hub.tasks.report(lesson, TaskReport(**asdict(done)))
+    elif done.item or done.skill:
+        raise InputError("an item or a skill needs an outcome")
     else:
         hub.room.advisor.task(lesson.record.id, kind=done.kind)
 

@@ -65,6 +65,10 @@ class _TutorCollector(Collector):
             "lessons_open": (len(hub.room.lessons), "Lessons that are open."),
             "erasures_waiting": (len(hub.school.erasures.listed), "Erasures yet to be confirmed."),
             "learners_held": (len(hub.school.held.learners), "Learners held after a restore."),
+            "record_store_fault": (
+                bool(hub.forwarding.fault) if hub.forwarding else None,
+                "Whether statements are not reaching the learning record store.",
+            ),
             "last_backup_timestamp_seconds": (hub.school.last_snapshot_s(), "0 without a backup."),
             "pages_certificate_expiry_timestamp_seconds": (
                 self._pages_expiry_s,

@@ -1,7 +1,8 @@
 // Stored lessons, and their export.
 
 import { button, choose, field, fill, h, icon, sentence, table } from "./dom.js";
-import { api, byName, classKey, empty, groupPicker, heading, nameOf, timeZone, withQuery } from "./staff.js";
+import { api, byName, classKey, empty, groupPicker, groupsOf, heading, nameOf, timeZone, withQuery } from "./staff.js";
+import { showTaskSummary } from "./task-summary.js";
 import { showLesson } from "./timeline.js";
 import { count, deskOf, moment } from "./words.js";
 
@@ -21,6 +22,8 @@ export async function historyView(page) {
   const subject = choose([["", "Everyone"], ...learners.map((each) => [each.subject, [nameOf(each), each.group].filter(Boolean).join(", ")])], "");
   const [from, to] = [0, 1].map(() => h("input", { type: "date", min: "2000-01-01", max: "2999-12-31" }));
   const [exports, list] = [h("span.row"), h("div")];
+  const taught = groupsOf(classes.map((each) => ({ group: each })));
+  const summary = taught.length > 0 && button("Tasks across a class", () => showTaskSummary(taught, taught.find((each) => classKey(each) === classKey(group.value))));
   let latest = 0;
 
   function chosen() {
@@ -39,7 +42,7 @@ export async function historyView(page) {
 
   function show(choice, at, found) {
     const link = (name, label, kind) => h(`a.button${kind}`, { href: withQuery(`/api/teacher/${name}.csv`, { ...choice, zone: timeZone }), download: true }, label);
-    fill(exports, found.observations > 0 && link("observations", "Export observations", ""), found.count > 0 && [link("practice", "Export practice", ""), link("events", "Export events", ".primary")]);
+    fill(exports, found.observations > 0 && link("observations", "Export observations", ""), found.count > 0 && [link("practice", "Export practice", ""), link("tasks", "Export tasks", ""), link("events", "Export events", ".primary")]);
     fill(list, found.count ? [
       h("p.hint", `${count(found.count, "lesson")}, about ${count(found.events, "event")}. Each is deleted after ${found.retention_days} days. Exports hold pseudonyms, not names.`),
       found.events > SPREADSHEET_ROWS && h("p.banner", icon("warning"), "That is more rows than a spreadsheet holds. To open it in one, choose fewer dates."),
@@ -65,6 +68,6 @@ export async function historyView(page) {
   for (const control of [group, subject, from, to]) control.addEventListener("change", () => draw(0));
   // A half-typed date is no change to the browser, and would pass for no date.
   for (const control of [from, to]) control.addEventListener("keyup", () => (control.validity.badInput || !(control.value || exports.firstChild)) && draw(0));
-  fill(page, heading("History", exports), h("div.row.filters", field("Class", group), field("Learner", subject), field("From", from), field("To", to)), list);
+  fill(page, heading("History", summary, exports), h("div.row.filters", field("Class", group), field("Learner", subject), field("From", from), field("To", to)), list);
   await draw(0);
 }

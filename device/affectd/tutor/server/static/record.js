@@ -15,6 +15,8 @@ const ACTIONS = {
   links: ["Showed learners’ links", "show learners’ links"],
   "events.csv": ["Exported events", "export events"],
   "practice.csv": ["Exported practice", "export practice"],
+  "tasks.csv": ["Exported tasks", "export tasks"],
+  task_summary: ["Viewed tasks across a class", "view tasks across a class"],
   "roster.csv": ["Exported the roster", "export the roster"],
   "observations.csv": ["Exported observations", "export observations"],
   round: ["Observed the class", "open the observers’ page"],

@@ -58,6 +58,15 @@ class Archive:
             await self.flush()
         return await self._run(lambda: job(self._history, *args, **options))
 
+    def run_now(
+        self,
+        job: Callable[Concatenate[sqlite3.Connection, P], T],
+        *args: P.args,
+        **options: P.kwargs,
+    ) -> T:
+        """Runs a job on what is written so far, and blocks. It is for other threads."""
+        return self._thread.submit(lambda: job(self._history.db, *args, **options)).result()
+
     async def erase(self, subjects: list[str]) -> None:
         """Deletes these learners' lessons, and also what still waits to be written of them."""
         async with self._flushing:

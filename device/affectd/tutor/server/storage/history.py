@@ -22,7 +22,7 @@ from affectd.tutor.server.storage.school import Ending, LessonRecord
 MAX_EVENTS = 86_400  # a lesson's: one a second for a day
 MAX_NOTES = 1000
 PAGE = 50
-IMAGINED = 2  # in the column `acted`, where 1 is practice and 0 is real
+PRACTICE, IMAGINED = 1, 2  # in the column `acted`, where 0 is real
 # Numbers are hundredths, and each set of labels is written once: some 50 bytes an event.
 _FORMAT_1 = """
 CREATE TABLE lessons (
@@ -51,6 +51,11 @@ ALTER TABLE lessons ADD COLUMN retained_from_s REAL;
 UPDATE lessons SET size = {_COUNT};
 CREATE TRIGGER counted AFTER INSERT ON events
   BEGIN UPDATE lessons SET size = size + 1 WHERE key = new.key; END
+"""
+_TO_FORMAT_4 = """
+CREATE TABLE unsent (
+  aside INTEGER, key INTEGER REFERENCES lessons ON DELETE CASCADE, is_task INTEGER, number INTEGER,
+  PRIMARY KEY (key, aside, is_task, number)) WITHOUT ROWID
 """
 _PAUSED_AT = """EXISTS (SELECT 1 FROM json_each({pauses}) AS pause WHERE
   {offset_s} > json_extract(pause.value, '$[0]') AND {offset_s} < json_extract(pause.value, '$[1]'))
@@ -90,6 +95,10 @@ _DELETE_PAUSED = (
     ),
     f"DELETE FROM notes WHERE {_OF_LESSON} AND {_NOTE('kind')} = 'feedback' AND "
     + _PAUSED_AT.format(pauses="?4", offset_s=_NOTE("offset_s")),
+    # Every statement here must use all four values.
+    f"DELETE FROM unsent AS u WHERE {_OF_LESSON} AND ?4 != '[]' AND NOT iif(is_task, "
+    "EXISTS (SELECT 1 FROM tasks WHERE (key, number) = (u.key, u.number)), "
+    "EXISTS (SELECT 1 FROM events WHERE (key, seq) = (u.key, u.number)))",
     f"UPDATE lessons SET size = {_COUNT}, pauses = ?4 WHERE {_OF_LESSON}",
 )
 _ALLOWED = "(:among = 'null' OR subject IN (SELECT value FROM json_each(:among)))"
@@ -139,7 +148,7 @@ def _fields(unit: Address, event: Event) -> tuple[object, ...]:
 
 class History:
     def __init__(self, path: Path | None) -> None:
-        self.db = database.connect(path, _FORMAT_1, 1, _TO_FORMAT_2, task_table.TABLE)
+        self.db = database.connect(path, _FORMAT_1, 1, _TO_FORMAT_2, task_table.TABLE, _TO_FORMAT_4)
         self.db.execute("PRAGMA foreign_keys = ON")
 
     def close(self) -> None:
