@@ -1,7 +1,6 @@
 """Takes the outcomes of tasks, from HTTP or from another MQTT application, into their lessons."""
 
 import asyncio
-from functools import partial
 
 from affectd.protocol.commands import Error, Item, Outcome, Skill, TaskOutcome
 from affectd.protocol.schema import Closed, Id, Seconds
@@ -47,7 +46,7 @@ class TaskIntake:
     def overhear(self, client: AsyncClient) -> None:
         """From now on, also takes the outcomes that other programs send straight to units."""
         loop = asyncio.get_running_loop()
-        client.overhear_tasks(partial(loop.call_soon_threadsafe, self.on_overheard))
+        client.overhear_tasks(lambda *heard: loop.call_soon_threadsafe(self.on_overheard, *heard))
 
     def on_overheard(self, unit: Address, task: TaskOutcome) -> None:
         if (lesson := self._room.lessons.get(unit)) is None:
