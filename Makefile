@@ -20,7 +20,7 @@ export VIDEO
 .PHONY: site unit provision update offline doctor logs renew revoke uninstall
 .PHONY: server status replace retire backup restore test-guide
 .PHONY: test-train test-provision test-arm64 test-picamera
-.PHONY: pilot card aim test-vm
+.PHONY: pilot card aim test-vm states
 .PHONY: district test-district
 
 help: ## list these targets
@@ -87,7 +87,7 @@ $(TRAIN_VENV)/.ready: pyproject.toml
 	@touch $@
 
 evaluate: setup ## reproduce every accuracy figure from the shipped models
-	@for part in camera voice eeg fusion personal; do $(BIN)/affectd evaluate $$part $(ARGS) || exit; done
+	@for part in camera voice eeg fusion personal fit; do $(BIN)/affectd evaluate $$part $(ARGS) || exit; done
 
 bench: setup $(if $(BENCH),,$(PEER_VENV)/.ready) ## compare with MediaPipe and openSMILE, on VIDEO= if given; BENCH=name runs tests/benchmarks/name.py
 	@$(BIN)/python tests/benchmarks/$(or $(BENCH),peer).py $(ARGS) \
@@ -145,6 +145,9 @@ provision: wheel ## install over SSH on UNIT=: units or rooms with commas, all, 
 	$(STEP) provision $(WHEEL)
 
 update: provision ## the same; a unit that then fails its health check is rolled back
+
+states: setup ## give the site or a ROOM= the state TABLE=file, previous or shipped; 'make update' sends it
+	$(STEP) states $(call option,TABLE,table) $(call option,ROOM,room)
 
 offline: wheel ## keep what UNIT= downloaded, so that units like it need no internet
 	$(STEP) offline $(WHEEL)

@@ -13,7 +13,7 @@ from affectd.common.errors import AffectdError, InputError
 from affectd.provision.install import batch, pilot_export, rollout, turnover
 from affectd.provision.install.remote import LOCAL, Machine
 from affectd.provision.server import bundle, remote_steps
-from affectd.provision.site import fleet, steps
+from affectd.provision.site import fleet, state_tables, steps
 from affectd.provision.site.folder import Folder
 from affectd.provision.site.roster import TUTOR, Fitting
 from affectd.provision.site.site import Site, SiteSettings
@@ -21,7 +21,7 @@ from affectd.unit.law import jurisdictions
 
 log = logging.getLogger(__name__)
 
-_SITE_STEPS = ("create", "unit", "renew", "revoke", "replace", "retire")
+_SITE_STEPS = ("create", "unit", "renew", "revoke", "replace", "retire", "states")
 _UNIT_STEPS = ("provision", "offline", "uninstall", "doctor", "aim", "logs", "pilot")
 _NEED_A_UNIT = ("unit", "revoke", "replace", "retire", "provision", "aim", "pilot")
 _EVEN_IF_REVOKED = ("logs", "doctor", "uninstall")
@@ -43,6 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     unit.add_argument("--roster", type=typed_path, metavar="CSV")
     for name in _FITTED:
         unit.add_argument(f"--{name.replace('_', '-')}")
+    unit.add_argument("--table", metavar="FILE", help="a state table; or previous, or shipped")
     unit.add_argument("--wheel", type=Path, help="the software to install")
     unit.add_argument("--jobs", type=int, default=batch.JOBS, help="so many units at once")
     unit.add_argument("--to", type=typed_path, metavar="FOLDER", help="for a pilot's tables")
@@ -105,6 +106,10 @@ def _change_site(args: argparse.Namespace, folder: Folder) -> None:
                 steps.renew(site, args.unit)
                 if bundle.recorded(folder):
                     bundle.describe(site)
+            case "states":
+                if args.unit or not args.table:
+                    raise InputError("give TABLE=states.toml, for the whole site or for one ROOM=")
+                state_tables.choose(site, args.table, args.room)
             case "revoke":
                 steps.revoke(site, args.unit)
             case "replace":

@@ -92,10 +92,14 @@ def shipped_table() -> StateTable:
 
 def load_table(fed: Mapping[str, Sequence[str]], path: Path | None = None) -> StateTable:
     """Loads a school's table or the shipped one, and checks it against the rows that cues feed."""
-    table = tomlfile.load(path, StateTable) if path else shipped_table()
+    where = path or SHIPPED
+    return checked_table(fed, tomlfile.load(where, StateTable), where)
+
+
+def checked_table(fed: Mapping[str, Sequence[str]], table: StateTable, where: Path) -> StateTable:
+    """The same as `load_table`, for a table that has been read from the file at `where`."""
     if table.format == 1:
         table = _from_format_1(table)
-    where = path or SHIPPED
     if strays := table.cues.keys() - fed.keys():
         raise InputError(f"{where}: cues.{min(strays)}: no cue feeds it; use {', '.join(fed)}")
     for name, labels in fed.items():

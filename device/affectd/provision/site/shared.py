@@ -5,28 +5,34 @@ from collections.abc import Collection
 from pathlib import PurePath
 
 from affectd.common.errors import InputError
-from affectd.common.files import require_file
+from affectd.cues.catalogue import rows_fed
+from affectd.fusion.table import StateTable, checked_table
 from affectd.provision.site.editing import ROSTERS_OWN, Keys, by_key
 from affectd.provision.site.folder import Folder
 from affectd.provision.site.roster import ALL, room_name
-from affectd.unit.config import load_config
+from affectd.unit.config import Config
 
 _STATE_TABLE = ("fusion", "state_table")
-_BUNDLED_TABLE = "shared-states.toml"
+BUNDLED_TABLE = "shared-states.toml"
 
 
 def _read(folder: Folder, name: str) -> Keys:
     path = folder.root / name
-    load_config(path)
-    keys = by_key(tomllib.loads(path.read_text("utf-8-sig")))
+    folder.load(name, Config)
+    keys = by_key(tomllib.loads((folder.read(name) or b"").decode("utf-8-sig")))
     for table, key in keys:
         if (table in ("law", "unit", "broker") and key != "protocol") or key in ROSTERS_OWN:
             raise InputError(
                 f"{path}: {table}.{key} cannot be shared; 'make site' or 'make unit' sets it"
             )
     if _STATE_TABLE in keys:
-        require_file(path.parent / keys[_STATE_TABLE])
+        named = _table_named(keys)
+        checked_table(rows_fed(), folder.load(named, StateTable), folder.root / named)
     return keys
+
+
+def _table_named(keys: Keys) -> str:
+    return str(PurePath("shared", keys[_STATE_TABLE]))
 
 
 class SharedSettings:
@@ -42,6 +48,9 @@ class SharedSettings:
             self._read[room] = _read(self._folder, self._names[room]) if room in self._names else {}
         return self._read[room]
 
+    def file_of(self, room: str) -> str:
+        return self._names.get(room, f"shared/{room}.toml")
+
     def unused(self, rooms: Collection[str]) -> list[str]:
         """The files that are for none of these rooms, and are no state table either."""
         keys = map(self._of, (ALL, *rooms))
@@ -54,8 +63,7 @@ class SharedSettings:
         """Returns a room's settings. A state table that they name is copied into the bundle."""
         keys, folder = self._of(ALL) | self._of(room), self._folder
         if _STATE_TABLE not in keys:
-            folder.remove(f"{bundle}/{_BUNDLED_TABLE}")
+            folder.remove(f"{bundle}/{BUNDLED_TABLE}")
             return keys
-        table = folder.root / "shared" / keys[_STATE_TABLE]
-        folder.write(f"{bundle}/{_BUNDLED_TABLE}", table.read_bytes())
-        return keys | {_STATE_TABLE: _BUNDLED_TABLE}
+        folder.write(f"{bundle}/{BUNDLED_TABLE}", folder.read(_table_named(keys)) or b"")
+        return keys | {_STATE_TABLE: BUNDLED_TABLE}
