@@ -14,6 +14,7 @@ from affectd.common.errors import AffectdError, InputError
 # A command's module is named after its words, and has configure(parser) and run(args).
 COMMANDS = {
     "analyze": "analyse recordings: the events that a unit would publish, or a table of seconds",
+    "fit": "fit a state table to a school's own labels",
     "replay": "play a recording through the real services to a broker",
     "watch": "print every unit's emotion events",
     "run": "start both services in this terminal",
@@ -34,6 +35,7 @@ COMMANDS = {
     "evaluate eeg": "score the EEG cue on public corpora",
     "evaluate fusion": "score the fusion rules on public corpora",
     "evaluate personal": "score personal models on public corpora",
+    "evaluate fit": "score the fitting of state tables, with actors standing in for learners",
     "evaluate pilot": "score a school's events against self-reports or raters",
     "learners list": "list whom this unit's store knows",
     "learners export": "print all that this unit stores about a learner",

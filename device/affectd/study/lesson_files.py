@@ -4,13 +4,12 @@ import codecs
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import repeat
 from pathlib import Path
 
-import numpy as np
 from msgspec.structs import astuple
 
 from affectd.common.errors import InputError
@@ -42,6 +41,7 @@ log = logging.getLogger(__name__)
 
 _MAX_LINE = 4096
 _PAD = ("pleasure", "arousal", "dominance")
+_UNSENSED: Second = {"state": "unknown", **dict.fromkeys(STATES, 0.0)}
 
 
 def is_log(path: Path) -> bool:
@@ -125,15 +125,20 @@ def _began(time: datetime, offset_s: float, zone: tzinfo | None) -> datetime:
     return time - timedelta(seconds=offset_s)
 
 
-def _read_seconds(path: Path, drafts: Drafts, zone: tzinfo | None) -> Iterator[None]:
+def evidence_among(columns: Container[str]) -> list[str]:
+    return [
+        name
+        for row, labels in rows_fed().items()
+        for part in (*labels, "quality", "age_s", "lasted_s")
+        if (name := f"{row}_{part}") in columns
+    ]
+
+
+def _read_seconds(
+    path: Path, drafts: Drafts, zone: tzinfo | None, evidence_only: bool
+) -> Iterator[None]:
     with open_seconds(path) as table:
-        evidence = [
-            name
-            for row, labels in rows_fed().items()
-            for part in (*labels, "quality", "age_s")
-            if (name := f"{row}_{part}") in table.columns
-        ]
-        last = None
+        evidence, last = evidence_among(table.columns), None
         for second in table.seconds:
             names = (
                 second["subject"],
@@ -145,7 +150,7 @@ def _read_seconds(path: Path, drafts: Drafts, zone: tzinfo | None) -> Iterator[N
                 draft = drafts[key] = drafts.get(key) or LessonDraft(path, evidence)
                 draft.add_groups(zip(table.groups, names[2:], strict=True))
             try:
-                draft.rows.fromlist(_row(second))
+                draft.rows.fromlist(_row(_UNSENSED | second if evidence_only else second))
                 if draft.began is None and "time" in second:
                     draft.began = _began(second["time"], second["offset_s"], zone)
             except (KeyError, OverflowError, ValueError) as error:
@@ -166,7 +171,7 @@ def _distinct(found: list[tuple[Path, RecordedLesson]]) -> list[RecordedLesson]:
     """Two tables may each have a lesson 'ada'. They become 'week1/ada' and 'week2/ada'."""
     kept: list[tuple[Path, RecordedLesson]] = []
     for path, lesson in found:
-        if not any(np.array_equal(lesson.rows, other.rows) for _, other in kept):
+        if not any(lesson.repeats(other) for _, other in kept):
             kept.append((path, lesson))
     if len(kept) == 1:
         return [kept[0][1]]
@@ -181,10 +186,12 @@ def read_lessons(
     paths: Sequence[Path],
     zone: tzinfo | None = None,
     watch: Callable[[Iterator[None]], Iterable[None]] = iter,
+    evidence_only: bool = False,
 ) -> list[RecordedLesson]:
     """Reads any mix of files, in any order. `watch` can wrap the rows in a progress bar.
 
     Where a lesson is in a table of seconds and among the events, the table's rows are used.
+    With `evidence_only`, every file is a table of seconds, which need not have the events' columns.
     """
     events: Drafts = {}
     seconds: dict[tuple[str, str], list[tuple[Path, RecordedLesson]]] = defaultdict(list)
@@ -192,11 +199,11 @@ def read_lessons(
     def rows() -> Iterator[None]:
         for path in paths:
             require_file(path)
-            if is_log(path):
+            if is_log(path) and not evidence_only:
                 yield from _read_events(path, events)
-            elif path.suffix.lower() == ".parquet" or holds_seconds(path):
+            elif evidence_only or path.suffix.lower() == ".parquet" or holds_seconds(path):
                 drafts: Drafts = {}
-                yield from _read_seconds(path, drafts, zone)
+                yield from _read_seconds(path, drafts, zone, evidence_only)
                 for lesson in _finished(drafts):
                     seconds[lesson.subject, lesson.lesson].append((path, lesson))
             else:

@@ -81,6 +81,13 @@ class RecordedLesson:
         sums = before[at] + values[at] * (windows - from_s[at]).clip(0, holds_s[at])[..., None]
         return np.asarray((sums[:, 1] - sums[:, 0]).round(6))
 
+    def repeats(self, other: "RecordedLesson") -> bool:
+        """Whether both have the same rows, and the same evidence in the columns that both have."""
+        both = self.evidence.keys() & other.evidence.keys()
+        return np.array_equal(self.rows, other.rows) and all(
+            np.array_equal(self.evidence[name], other.evidence[name], True) for name in both
+        )
+
     def span(self) -> LessonSpan:
         """What labels are matched by, with the learner's own reports."""
         length_s = float(self.rows[-1, OFFSET] / 100)
@@ -124,20 +131,20 @@ class LessonDraft:
         rows = np.frombuffer(self.rows, np.intc).reshape(-1, WIDTH)
         order = np.lexsort((-rows[:, SAID], rows[:, SEQ]))
         again = np.diff(rows[order, SEQ], prepend=-1) == 0
-        if (rows[order[again], :SETTING] != rows[order[np.roll(again, -1)], :SETTING]).any():
+        repeats, firsts = order[again], order[np.roll(again, -1)]
+        self._pack_evidence()
+        values = np.concatenate(self._blocks).reshape(len(rows), len(self.columns))
+        same = np.array_equal(values[repeats], values[firsts], True)
+        if not same or (rows[repeats, :SETTING] != rows[firsts, :SETTING]).any():
             raise InputError(
                 f"{self.path}: lesson {lesson}: another event has the same lesson and seq; "
                 "analyse the recordings together, with --table"
             )
         order = order[~again]
         order = order[rows[order, OFFSET].argsort(kind="stable")]
-        evidence = {}
-        if self.columns:
-            self._pack_evidence()
-            values = np.concatenate(self._blocks).reshape(-1, len(self.columns))[order]
-            known = ~np.isnan(values).all(axis=0)
-            names = [name for name, kept in zip(self.columns, known, strict=True) if kept]
-            evidence = dict(zip(names, values[:, known].T, strict=True))
+        known = ~np.isnan(values).all(axis=0)
+        names = [name for name, kept in zip(self.columns, known, strict=True) if kept]
+        evidence = dict(zip(names, values[:, known][order].T, strict=True))
         groups = {name: value for name, value in self.groups.items() if value}
         by_second = bool(self.columns)
         return RecordedLesson(subject, lesson, rows[order], self.began, groups, evidence, by_second)

@@ -57,7 +57,9 @@ def choose(site: Site, typed: str, room: str | None) -> None:
     present = fusion.get("state_table")
     if typed == "previous":
         if not replaced:
-            raise InputError(f"TABLE=previous: 'make states' has given {room} no table to take back")
+            raise InputError(
+                f"TABLE=previous: 'make states' has given {room} no table to take back"
+            )
         wanted = replaced.pop()
     elif typed == "shipped":  # a room that names no table would get the site's
         wanted = None if room == ALL else _kept(folder, SHIPPED)

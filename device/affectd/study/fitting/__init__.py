@@ -1,0 +1,1 @@
+"""Fits a state table to a school's own labels, for `affectd fit`."""
