@@ -76,7 +76,7 @@ class LessonSettings(Closed, frozen=True):
 
 class StoreSettings(Closed, frozen=True):
     retention_days: Annotated[int, Meta(ge=1, le=3650)] = 180
-    pilot_megabytes: Annotated[int, Meta(ge=2, le=10_000)] = 500
+    pilot_megabytes: Annotated[int, Meta(ge=2, le=10_000)] = 200
 
 
 class OutboxSettings(Closed, frozen=True):

@@ -15,7 +15,7 @@ from affectd.unit.engine.seconds import Second
 log = logging.getLogger(__name__)
 
 _SPARE_BYTES = 100 * 10**6  # of the disk, which the outbox and the system need more
-_LESSON_BYTES = 10**6  # about two hours
+_LESSON_BYTES = 10**6  # about four hours
 
 
 class PilotRecords:
