@@ -7,6 +7,7 @@ With --peer, the peer takes the same frames and sound at the same time, through 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -105,8 +106,10 @@ def watch(name, pids, seconds, each_second=lambda: None):
             line += f"; the peer {theirs:.{digits}f}, ratio {(sense + uplink) / theirs:.2f}"
         print(line)
     ran_s = usage.thread_cpu_s(pids[0])
-    each = sorted((1000 * (ran_s[tid] - was) / seconds for tid, was in had_s.items()), reverse=True)
-    print("  each thread of sense, ms a second:", ", ".join(f"{ms:.1f}" for ms in each))
+    each = [1000 * (ran_s[tid] - had_s[tid]) / seconds for tid in sorted(ran_s.keys() & had_s)]
+    print(
+        "  each thread of sense, oldest first, ms a second:", ", ".join(f"{ms:.1f}" for ms in each)
+    )
 
 
 def tell_of_events(messages, origin_s, began_s):
@@ -131,13 +134,16 @@ def tell_of_events(messages, origin_s, began_s):
 
 def run(name, folder, stack, args):
     footage, cap, eventful = SCENES[name]
-    film(folder, footage, args.data, args.seconds + 60)
+    film(folder, footage, args.data, args.seconds + 90)
+    # In memory, as a camera's frames are. Otherwise whoever reads one first pays for the disk.
+    memory = stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))
+    (folder / "frames").symlink_to(shutil.move(folder / "frames", memory))
     (certificate, key), (unit, _) = self_signed(folder, "broker"), self_signed(folder, "unit")
     listener = f"allow_anonymous true\ncafile {unit}\ncertfile {certificate}\nkeyfile {key}"
     broker = stack.enter_context(closing(Mosquitto(folder, f"{listener}\nset_tcp_nodelay true")))
     broker.start()
     microphone = stack.enter_context(closing(VirtualMicrophone(folder, folder / "sound.wav")))
-    cyton = stack.enter_context(closing(Cyton(folder / "port", resting_eeg(args.seconds + 60))))
+    cyton = stack.enter_context(closing(Cyton(folder / "port", resting_eeg(args.seconds + 90))))
     desk = stack.enter_context(closing(Desk(folder, broker)))
     desk.configure(SENSORS.format(port=cyton.port), TLS)
     settings = load_config(desk.config).broker
@@ -165,13 +171,14 @@ def run(name, folder, stack, args):
     microphone.plug()
     began_s = time.monotonic()
     (folder / "began").write_text(repr(began_s))
-    used_s = usage.cpu_s(pids[0])
-    tutor.ask("lesson.start", subject="ada", sensors=["camera", "microphone", "eeg"])
-    print(f"a lesson starts with {usage.cpu_s(pids[0]) - used_s:.2f} s of CPU")
     if args.peer and not cap:
         peer = Program(args.peer, PEER, folder, env=microphone.env)
         stack.callback(peer.kill)
+        peer.wait_until((folder / "peer-ready").exists)
         pids.append(peer.pid)
+    used_s = usage.cpu_s(pids[0])
+    tutor.ask("lesson.start", subject="ada", sensors=["camera", "microphone", "eeg"])
+    print(f"a lesson starts with {usage.cpu_s(pids[0]) - used_s:.2f} s of CPU")
     time.sleep(SETTLE_S)
     for pid in pids if cap else ():
         stack.enter_context(closing(cap[0](pid, cap[1])))

@@ -26,3 +26,5 @@ microphone = SensorReader(Microphone(MicrophoneDevice("pyaudio", name="vmic")), 
 silence = Sound(0, np.zeros(0, np.float32))
 for index, frame in enumerate(UsbCamera(CameraDevice("usb")).samples(Clock())):
     step(index, frame.bgr, np.concatenate([each.pcm for each in [silence, *microphone.drain()]]))
+    if index == 30:  # every model has run by now
+        Path(sys.argv[1], "peer-ready").touch()

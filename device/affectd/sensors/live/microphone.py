@@ -12,7 +12,8 @@ from affectd.sensors.base import Clock, Samples
 from affectd.sensors.resample import Resampler
 from affectd.settings.devices import MicrophoneDevice
 
-_CHUNK_S = 0.1
+_CHUNK_S = 0.3  # a chunk costs about the same CPU whatever its length, here and in the voice cue
+_LOOK_UP_S = 0.35
 _SILENT_S = 1.5
 _WARM_UP_S = 3.0
 _MAX_SKEW_S = 0.25  # beyond this, sound and lips no longer line up
@@ -47,7 +48,7 @@ class SoundClock:
 
 class Microphone:
     kinds = frozenset({SensorKind.MICROPHONE})
-    backlog = 30
+    backlog = 15
 
     def __init__(self, settings: MicrophoneDevice) -> None:
         self._name = settings.name
@@ -101,7 +102,7 @@ class Microphone:
         downmix = np.full(channels, 1 / channels / 2**15, np.float32)
         while not clock.closing.is_set():
             try:
-                arrived_s, data = chunks.get(timeout=2 * _CHUNK_S)
+                arrived_s, data = chunks.get(timeout=_LOOK_UP_S)
             except queue.Empty:
                 if clock.now_s() > deadline_s:  # after an unplug it still claims to be active
                     raise SensorError("the microphone sends no sound") from None

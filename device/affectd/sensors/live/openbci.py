@@ -20,7 +20,7 @@ _PACKET_RATE_HZ = 250
 _INPUTS = 8
 # The end byte's low half says what the six auxiliary bytes hold.
 _PACKET = re.compile(rb"\xA0(.)(.{24}).{6}[\xC0-\xCF]", re.DOTALL)
-_POLL_S = 0.2
+_POLL_S = 0.5
 _SILENT_S = 1.2
 _ANSWER_S = 3.0
 
@@ -87,7 +87,7 @@ def _reset(port: serial.Serial, daisy: bool) -> None:
 
 class OpenBciBoard:
     kinds = frozenset({SensorKind.EEG})
-    backlog = 25
+    backlog = 10
 
     def __init__(self, settings: EegDevice) -> None:
         self._settings = settings
@@ -108,7 +108,8 @@ class OpenBciBoard:
         parser, montage = PacketParser(self._daisy), self._montage()
         deadline_s = clock.now_s() + _ANSWER_S
         while clock.wait(_POLL_S):
-            microvolts = parser.parse(port.read(1 << 16))
+            # One read gives at most 4 KB, which is less than half a second.
+            microvolts = parser.parse(b"".join(iter(lambda: port.read(1 << 16), b"")))
             if microvolts.size:
                 deadline_s = clock.now_s() + _SILENT_S
                 yield montage.block(microvolts[montage.rows], clock.now_s())
