@@ -164,6 +164,8 @@ class Dispatcher(ABC, Generic[L]):
         if commands.is_stop(command):
             permit.pause(now_s)
         if isinstance(command, commands.Renew):
+            if command.pause and command.paused_from_s is not None:
+                permit.paused_from_s = command.paused_from_s
             permit.renew(command.offset_s, now_s)
             offset_s = max(0, math.floor((now_s - permit.origin_s) * 100) / 100)
             return commands.Renewed(offset_s, lesson.subject, self.paused_by)

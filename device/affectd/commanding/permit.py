@@ -15,6 +15,7 @@ class Permit:
         self.origin_s = now_s
         self.length_s = min(longest_s, (start.minutes or math.inf) * 60)
         self.store, self.pilot, self.lease_s = start.store, start.pilot, start.lease_s
+        self.paused_from_s: float | None = None  # the offset of the learner's last Pause, if told
         self.resumes = 0  # each is a person's word that the same learner sits there
         self.lease_until_s = now_s + (start.lease_s or math.inf)
         self.empty_seat_s = empty_seat_s

@@ -1,6 +1,6 @@
 """The pilot store: the cues' outputs for each second, of learners who consented to a pilot.
 
-Each lesson is one gzip file, which only ever grows at its end. Its first line of JSON is a header,
+Each lesson is one gzip file, which changes only at its end. Its first line of JSON is a header,
 and each further line is a block of seconds. A power cut can thus tear only the last block, and no
 erasure rewrites another learner's data. A file's name holds a digest of the pseudonym and a date,
 so that erasing and expiry also reach a file that cannot be read.
@@ -11,6 +11,7 @@ import hashlib
 import logging
 import os
 import zlib
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -57,12 +58,12 @@ def _stamp_s(path: Path) -> int:
     return int(path.name.partition("-")[0])
 
 
-def _lines(path: Path) -> Iterator[bytes]:
-    """Yields each line whose checksum is right, up to the first damage."""
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Yields the place and text of each line whose checksum is right, up to the first damage."""
     with suppress(FileNotFoundError), path.open("rb") as file:  # it may have just been erased
         waiting = b""
         while waiting := waiting or file.read(_READ_BYTES):
-            member = zlib.decompressobj(wbits=31)
+            member, place = zlib.decompressobj(wbits=31), file.tell() - len(waiting)
             with suppress(zlib.error):
                 line = member.decompress(waiting)
                 while not member.eof and (waiting := file.read(_READ_BYTES)):
@@ -70,8 +71,23 @@ def _lines(path: Path) -> Iterator[bytes]:
             if not member.eof:
                 log.warning("%s: its end is torn, as after a power cut, and is left out", path)
                 return
-            yield line
+            yield place, line
             waiting = member.unused_data
+
+
+def _blocks(path: Path) -> Iterator[tuple[int, _Block]]:
+    for place, line in islice(_lines(path), 1, None):
+        yield place, msgspec.json.decode(line, type=_Block)
+
+
+def _wipe(path: Path, place: int = 0) -> None:
+    """Overwrites the file from there on, so that no block keeps its data once it is freed."""
+    with path.open("r+b") as file:
+        file.seek(place)
+        for left in range(path.stat().st_size - place, 0, -len(_ZEROS)):
+            file.write(_ZEROS[:left])
+        file.flush()
+        os.fdatasync(file.fileno())
 
 
 class PilotStore:
@@ -101,6 +117,17 @@ class PilotStore:
         names = dict.fromkeys(name for second in seconds for name in second)
         self._write(path, _Block(origin_s, {n: [each.get(n) for each in seconds] for n in names}))
 
+    def cut(self, path: Path, after_s: float) -> None:
+        """Erases a lesson's seconds after this offset."""
+        for place, block in _blocks(path):
+            offsets_s = block.columns["offset_s"]
+            if (count := bisect_right(offsets_s, after_s)) < len(offsets_s):
+                _wipe(path, place)
+                os.truncate(path, place)
+                earlier = {name: values[:count] for name, values in block.columns.items()}
+                self._write(path, _Block(block.origin_s, earlier))
+                return
+
     @staticmethod
     def _write(path: Path, line: _Header | _Block) -> None:
         with path.open("r+b") as file:  # this mode cannot bring an erased file back
@@ -129,8 +156,7 @@ class PilotStore:
 
     def seconds(self, kept: KeptLesson) -> Iterator[dict[str, Any]]:
         """Yields a lesson's seconds, each with its `subject`, `lesson` and clock `time`."""
-        for line in islice(_lines(kept.path), 1, None):
-            block = msgspec.json.decode(line, type=_Block)
+        for _, block in _blocks(kept.path):
             for values in zip(*block.columns.values(), strict=True):
                 pairs = zip(block.columns, values, strict=True)
                 second = {name: value for name, value in pairs if value is not None}
@@ -161,13 +187,8 @@ class PilotStore:
         return len(surplus)
 
     def _erase(self, paths: Iterable[Path]) -> None:
-        """Overwrites each file before it goes, so that no free block keeps its content."""
         for path in (doomed := list(paths)):
-            with path.open("r+b") as file:
-                for left in range(path.stat().st_size, 0, -len(_ZEROS)):
-                    file.write(_ZEROS[:left])
-                file.flush()
-                os.fdatasync(file.fileno())
+            _wipe(path)
             path.unlink()
         if doomed:
             self._sync_folder()

@@ -51,12 +51,14 @@ class Renew(_Command, frozen=True, tag="lesson.renew"):
     """Extends the lease to `offset_s` plus `lease_s`, on the lesson's own clock.
 
     `offset_s` is the latest that the unit has told, plus the time that has passed since. With
-    `pause` it first pauses the lesson. It never resumes one.
+    `pause` it first pauses the lesson. It never resumes one. `paused_from_s` goes with `pause`:
+    it is when the learner asked for the pause, and a pilot's seconds since then are erased.
     """
 
     lesson: Id
     offset_s: Seconds = 0
     pause: bool = False
+    paused_from_s: Seconds | None = None
 
 
 class EndLesson(_Command, frozen=True, tag="lesson.end"):

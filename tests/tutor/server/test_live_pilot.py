@@ -73,7 +73,9 @@ def test_from_consent_to_a_fit(folder, broker, monkeypatch):
     assert [name for name in own if name.encode() in traffic] == []
 
     for labels in (["--raters", raters], []):
-        figures = json_lines(affectd("evaluate", "pilot", idle, table, *labels, "--json", cwd=folder))
+        figures = json_lines(
+            affectd("evaluate", "pilot", idle, table, *labels, "--json", cwd=folder)
+        )
         (left_out,) = (each for each in figures if each["metric"] == "share left out")
         assert (left_out["count"], left_out["value"]) == (2, 0)
         (fit,) = json_lines(affectd("fit", idle, table, *labels, "--json", cwd=folder))

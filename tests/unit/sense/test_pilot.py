@@ -118,6 +118,17 @@ def test_nothing_is_kept_of_a_pause(unit):
     assert unit.kept() == [1, 2, 8, 9]
 
 
+@pytest.mark.parametrize("pressed_s", [0, 30.5, 60, 100, 125])
+def test_a_pause_that_comes_late_erases_the_seconds_since_the_press(unit, pressed_s):
+    lesson = unit(commands.StartLesson, "ada", pilot=True).result.lesson
+    unit.run(130)
+    unit(commands.Renew, lesson, pause=True, paused_from_s=pressed_s)
+    unit(commands.Resume)
+    unit.run(2)
+    unit(commands.EndLesson)
+    assert unit.kept() == [*range(1, int(pressed_s) + 1), 131, 132]
+
+
 @pytest.mark.parametrize("cause", ["seat", "no_broker"])
 def test_once_the_sitter_may_have_changed_only_a_resume_lets_it_go_on(unit, cause):
     unit(commands.StartLesson, "ada", pilot=True)

@@ -39,6 +39,7 @@ class PilotKeeper:
         self._paused, self._seated = True, False
         self._doubted: int | None = None  # the number of resumes when the last doubt arose
         self._last_s, self._report_owed = 0.0, False
+        self._cut_s: float | None = None
         engine.on_second = lambda _: self._take(second_of(engine))
 
     @property
@@ -49,6 +50,10 @@ class PilotKeeper:
         return PilotState.UNSURE_WHO if unsure else PilotState.KEEPING
 
     def apply(self, *, paused: bool, seat_may_have_changed: bool) -> None:
+        if (from_s := self._permit.paused_from_s) is not None and from_s != self._cut_s:
+            self._cut_s = from_s  # the news of a Pause may come late
+            self._block = [each for each in self._block if each["offset_s"] <= from_s]
+            self._records.cut(self._lesson, from_s)
         if paused and not self._paused:
             self.close()
         self._paused = paused

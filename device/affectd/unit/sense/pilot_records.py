@@ -55,6 +55,15 @@ class PilotRecords:
 
         self._do(write)
 
+    def cut(self, lesson: str, after_s: float) -> None:
+        """Erases the running lesson's seconds after this offset."""
+
+        def erase() -> None:
+            if self._open and self._open[0] == lesson:
+                self._store.cut(self._open[1], after_s)
+
+        self._do(erase)
+
     def _begin(self, subject: str, lesson: str) -> Path:
         folder = self._store.folder
         for each in (folder.parent, folder):

@@ -1,5 +1,6 @@
 """What is due to a unit, and in which order."""
 
+import math
 import random
 import time
 from contextlib import ExitStack, closing, contextmanager
@@ -161,6 +162,20 @@ def test_erasures_leave_room_for_renewals_and_for_a_unit_whose_lesson_was_ended(
         room.enforce_consent()
         assert 0 < len(reconciler.due(others)) <= 100
         assert kinds(reconciler.due([DESK])) == ["lesson.end", "forget"]
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+def test_only_a_unit_in_a_pilot_is_told_when_pause_was_pressed(tmp_path, clocks, keeps):
+    with tutor(tmp_path, clocks) as (room, reconciler):
+        lesson = room.lessons[DESK]
+        lesson.record, lesson.origin_s = replace(lesson.record, keeps_seconds=keeps), math.inf
+        room.pause(lesson, ago_s=8)
+        told = []
+        while not lesson.pause_confirmed:
+            (sent,) = reconciler.due()
+            told.append(sent.arguments.get("paused_from_s"))
+            reconciler.answered(sent, Reply("x", True, result=Renewed(20, "ada", ())))
+        assert told == [None, *[12] * keeps]
 
 
 @pytest.mark.parametrize("leavers", [3, 130])

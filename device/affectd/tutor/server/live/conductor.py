@@ -124,6 +124,7 @@ class Conductor:
                 lease_s=lease_s,
                 minutes=minutes,
                 pilot=given.pilot,
+                keeps_seconds=terms["pilot"],
                 program=program,
             )
             return room.open(record)

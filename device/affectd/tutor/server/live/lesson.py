@@ -16,7 +16,7 @@ from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.feedback.feelings import is_new_report, reported
 from affectd.tutor.feedback.rules import Action
 from affectd.tutor.server.storage.history import Name
-from affectd.tutor.server.storage.school import LessonRecord
+from affectd.tutor.server.storage.school import NEVER_S, LessonRecord
 
 FRESH_S = 15.0  # a unit speaks at least every ten seconds
 _RIBBON_SLOTS, _SLOT_S = 30, 10
@@ -83,6 +83,13 @@ class LiveLesson:
     def pausing(self) -> bool:
         """Whether the learner has pressed Pause, and the unit has yet to confirm it."""
         return self.record.paused and not (self.pause_confirmed or self.over)
+
+    @property
+    def pause_terms(self) -> dict[str, Any]:
+        """The arguments of the renewal that pauses it. A pilot must drop what came after Pause."""
+        record = self.record
+        told = [a for a, b in record.pauses if b == NEVER_S and record.keeps_seconds]
+        return {"lesson": record.id, "pause": True} | ({"paused_from_s": told[-1]} if told else {})
 
     def offset_s(self, now_s: float) -> float | None:
         """How far the lesson has got by the unit's clock, or a little less."""

@@ -85,9 +85,7 @@ class Reconciler:
             wanted = Instruction(unit, commands.Pause, {"sent_at": _FAR_AHEAD}, lesson)
             return None if lesson.pause_confirmed else wanted
         # With no offset this renews nothing, and its reply tells the lesson's clock.
-        wanted = Instruction(
-            unit, commands.Renew, {"lesson": lesson.record.id, "pause": True}, lesson
-        )
+        wanted = Instruction(unit, commands.Renew, lesson.pause_terms, lesson)
         return None if lesson.pause_confirmed and lesson.clock_known else wanted
 
     def _identify(self, unit: Address, status: Status | None) -> Instruction | None:
@@ -139,5 +137,6 @@ class Reconciler:
             elif sent.unit not in room.starting:
                 room.adopt(sent.unit, named, result.subject, result.offset_s)
         if lesson and sent.pauses and lesson.record.paused:
-            lesson.pause_confirmed = True
+            told_s = sent.arguments.get("paused_from_s")
+            lesson.pause_confirmed = told_s == lesson.pause_terms.get("paused_from_s")
             lesson.changed()

@@ -95,7 +95,8 @@ class LessonRecord(Closed, frozen=True):
     minutes: float | None = None
     paused: bool = False
     pauses: tuple[tuple[float, float], ...] = ()
-    pilot: bool = False
+    pilot: bool = False  # the consent
+    keeps_seconds: bool = False  # the unit was new enough to take that consent
     program: str = ""  # the id of the token that started it, if it was started over HTTP
 
 
