@@ -36,7 +36,8 @@ def test_from_consent_to_a_fit(folder, broker, monkeypatch):
         desk.start("uplink", "sense")
         observer = server.start().log_in().colleague("olga", "7B", observer=True)
 
-        assert on_unit("table", "--out", idle := folder / "idle-desk.csv").returncode == 0
+        idle = folder / "idle-desk.csv"  # a table without rows
+        assert on_unit("table", "--out", idle).returncode == 0
         server.enrol("p-no", "camera", "store")
         server.teacher("end", {"lessons": [server.begin("p-no", "desk")["lesson"]]})
         for subject, state in [("p-ada", "concentrating"), ("p-bo", "bored")]:

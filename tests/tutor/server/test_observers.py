@@ -186,11 +186,26 @@ def test_a_round_on_a_phone_with_a_wrong_clock_that_loses_its_connection(school,
     expect(page.get_by_role("link", name="Export observations")).to_be_visible()
 
 
-def test_a_learner_is_told_what_a_pilot_keeps(school, page):
-    as_learner(page, school, "p-told", "sim-0009", "camera", "pilot")
+def test_a_learner_is_told_what_a_pilot_keeps_and_a_teacher_withdraws_them(school, page):
+    code = as_learner(page, school, "p-told", "sim-0009", "camera", "pilot")["code"]
     shows(page, "You are in a pilot study")
     assert_accessible(page)
     picture(page, "learner")
+    tile = school.tile("p-told")
+    view = school.learner(code, "view").json | {"pilot_state": "unsure_who"}  # as a real unit says
+    page.route("**/api/learner/view*", lambda route: route.fulfill(json=view))
     page.evaluate("localStorage.language = 'es'")
     page.reload()
     shows(page, "Participas en un estudio piloto")
+    with page.expect_request("**/api/learner/pause") as sent:
+        press(page, "Sí, soy yo")
+    assert sent.value.post_data_json == {"on": False}
+    page.unroute_all(behavior="ignoreErrors")
+
+    as_teacher(page, school, "learners")
+    press(page, "Edit P-Told")
+    page.get_by_label("Pilot study").uncheck()
+    press(page, "Save")
+    shows(page, "Erase the pilot data of P-Told?")
+    press(page, "Erase and save")
+    eventually(lambda: school.timeline(tile).status == 404)
