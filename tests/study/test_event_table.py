@@ -3,6 +3,8 @@
 import asyncio
 import re
 from contextlib import closing
+from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import msgspec
 import pytest
@@ -11,7 +13,13 @@ from affectd.common.errors import InputError
 from affectd.protocol.events import envelope
 from affectd.protocol.pad import STATE_POINTS
 from affectd.protocol.topics import Address
+from affectd.study.label_map import load_label_map
+from affectd.study.labels import from_reports
 from affectd.study.lesson_files import read_lessons
+from affectd.study.pilot import spans_in
+from affectd.study.saved_events import RuleTrial
+from affectd.tutor.feedback.feelings import WORDS
+from affectd.tutor.feedback.rules import load_rules
 from affectd.tutor.server.storage.archive import Archive
 from affectd.tutor.server.storage.export import export
 from affectd.tutor.server.storage.history import HistoryFilter
@@ -19,7 +27,7 @@ from affectd.tutor.server.storage.school import LessonRecord
 from support.builders import NOW, bare_engine, drive, expression
 from support.programs import affectd, json_lines
 
-UNIT, LESSON = Address("s", "u"), "lesson"
+UNIT, LESSON, TOKYO = Address("s", "u"), "lesson", ZoneInfo("Asia/Tokyo")
 
 
 @pytest.fixture(scope="module")
@@ -31,15 +39,20 @@ def files(tmp_path_factory):
         engine.practise(15 * acted)
         emotions += drive(engine, 5, lambda t: {"face": expression(t, "happy")})
         engine.report(STATE_POINTS[feeling])
-    events = [envelope(UNIT, "ada", NOW, e) for e in emotions + drive(engine, 20)]
+    return saved(tmp_path_factory.mktemp("export"), emotions + drive(engine, 20))
+
+
+def saved(folder, emotions):
+    events = [envelope(UNIT, "ada", NOW + timedelta(seconds=e.offset_s), e) for e in emotions]
 
     async def exported():
         with closing(Archive(None)) as archive:
             archive.lessons.append((LessonRecord(UNIT, LESSON, "ada", 0), "=7,B"))
             archive.events += [(UNIT, event) for event in events]
-            return b"".join([chunk async for chunk in export(archive, "events", HistoryFilter())])
+            return b"".join(
+                [chunk async for chunk in export(archive, "events", HistoryFilter(), TOKYO)]
+            )
 
-    folder = tmp_path_factory.mktemp("export")
     (folder / "events.csv").write_bytes(asyncio.run(exported()))
     (folder / "events.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(events))
     return folder
@@ -56,6 +69,40 @@ def test_an_export_scores_as_its_log_does_and_acting_is_left_out(files):
     found = {(row["condition"], row["metric"]): (row["value"], row["count"]) for row in rows}
     assert found["answered", "accuracy"] == (1, 1)
     assert found["self-reports", "share left out"] == (0.5, 2)
+
+
+def test_an_export_gives_the_lessons_start_on_the_schools_clock_and_its_class(files):
+    (lesson,) = read_lessons([files / "events.csv"])
+    assert abs(lesson.began - NOW) < timedelta(seconds=1)
+    assert (lesson.began.utcoffset(), lesson.groups) == (timedelta(hours=9), {"class": "=7,B"})
+
+
+@pytest.mark.parametrize("name", ["events.csv", "events.jsonl"])
+def test_a_report_counts_as_what_was_said_and_not_as_its_nearest_state(tmp_path, name):
+    engine, emotions = bare_engine(), []
+    for point in (WORDS["sad"], WORDS["bored"], WORDS["happy"], (-1, -1, -1), (0.1, 0, 0)):
+        emotions += drive(engine, 5)
+        engine.report(point)
+        emotions += engine.advance(engine.now_s + 100)
+    path = saved(tmp_path, emotions) / name
+    found = from_reports(spans_in([path]))
+    assert [(x.start_s, x.state) for x in found.labels] == [(110, "bored"), (425, "neutral")]
+    assert {word for _, word in found.left_out} == {"sad", "happy", "upset picture"}
+    mapped = from_reports(spans_in([path]), load_label_map(None, ["happy=interested"]))
+    assert len(mapped.labels) == 3
+    fired = [action.rule for action in RuleTrial(load_rules(), [], None).actions([path])]
+    assert fired == ["upset", "boredom", "upset"]
+
+
+@pytest.mark.parametrize("after", [b"", b"\n", b"\0" * 9000, b"\nWHOLE", b"WHOLE"], ids=len)
+@pytest.mark.parametrize("kept", [3, 40, 300])
+def test_a_log_with_a_cut_off_line_gives_its_whole_lines(files, tmp_path, caplog, kept, after):
+    *lines, cut = (files / "events.jsonl").read_bytes().splitlines(keepends=True)[:6]
+    (tmp_path / "whole.jsonl").write_bytes(b"".join(lines))
+    rest = cut[:kept] + after.replace(b"WHOLE", lines[0])
+    (tmp_path / "cut.jsonl").write_bytes(b"".join(lines) + rest)
+    assert read(tmp_path / "cut.jsonl") == read(tmp_path / "whole.jsonl")
+    assert "cut.jsonl:6: an event is cut off" in caplog.text
 
 
 def numbers(pattern):

@@ -40,7 +40,7 @@ def _merged(spans: Array) -> Array:
 
 def _counts(each: LabelledLesson, rules: Rules) -> dict[str, float]:
     """Counts a lesson's alarms, and the hours in which each kind could have been counted."""
-    lesson, states = each.lesson, np.array([label.state.value for label in each.labels])
+    lesson, states = each.lesson, np.array([str(label.state) for label in each.labels])
     # The times at which a label can judge an alarm. A point says little, so it reaches both ways.
     reach = np.array([(s - NEAR_S * (s == e), e + NEAR_S) for *_, s, e, _ in each.labels])
     calm, ones = np.isin(states, CALM), np.ones((len(lesson.rows), 1))

@@ -185,20 +185,20 @@ class RowLayout(NamedTuple):
 
 
 def row_layout(head: Sequence[Row]) -> RowLayout | None:
-    """The layout that fits most of these rows, with the most columns of time. None if none does."""
+    """Of the layouts that fit half of these rows, the one with the most columns of time."""
     rows = [cells for _, cells in _filled(head) if len(cells) > 2]
     formats = [each for n in range(len(_FORMATS)) for each in combinations(_FORMATS, n + 1)]
     fits: dict[RowLayout, list[float]] = {}
     for layout in map(RowLayout._make, product(range(_MOST_NAMES + 1), formats, (2, 3))):
-        if spans := [span for cells in rows if (span := layout.span_s(cells))]:
+        spans = [span for cells in rows if (span := layout.span_s(cells))]
+        if spans and 2 * len(spans) >= len(rows):
             fits[layout] = [end_s - start_s for start_s, end_s in spans]
 
     def merit(layout: RowLayout) -> tuple[int, ...]:
         in_ms = layout.formats == ("msec",) and median(fits[layout]) * 1000 >= _TOO_SHORT_MS
-        return len(fits[layout]), layout.label_at - layout.names, layout.names, in_ms
+        return layout.label_at - layout.names, len(fits[layout]), layout.names, in_ms
 
-    best = max(fits, key=merit, default=None)
-    return best if best and 2 * len(fits[best]) >= len(rows) else None
+    return max(fits, key=merit, default=None)
 
 
 def _frame_rate(rows: Iterable[Row], layout: RowLayout) -> int:

@@ -118,9 +118,10 @@ class Matcher:
         length_s = (mark.end or start).seconds - start.seconds
         if not (clock if start.clock is None else start.clock):
             if len(lessons) > 1:
-                return Unplaced(
-                    f"fits {len(lessons)} lessons; name the lesson by its id", name, True
-                )
+                # A file that names none of them may be about a recording that was not analysed.
+                named = bool(whose.lesson or whose.subject) or lessons != self._all
+                reason = f"fits {len(lessons)} lessons; name the lesson by its id"
+                return Unplaced(reason if named else f"with a name that {reason}", name, named)
             (lesson,) = lessons
             shifts = (
                 s for video, s in whose.media if any(lesson in n for n in self._hinted(video))
