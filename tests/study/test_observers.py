@@ -83,6 +83,17 @@ def test_numbers_for_names_and_labels_are_not_taken_for_times(spans):
     ]
 
 
+@pytest.mark.parametrize("written", ["0\t20", "0.0\t20.0", "0\t20000", "0,0\t20000,0"])
+def test_seconds_and_milliseconds_are_told_apart_after_a_spreadsheet(spans, written):
+    assert spans(f"affect\tada\t{written}\tbored\n") == [("one", 0, 20, "bored")]
+
+
+def test_names_are_the_same_in_any_case_and_spelling_of_accents(found):
+    text = "subject,rater,time,state\nZOË,Al,1,Bored.\nzoë,AL,2,bored\n"
+    labels = found(text, lessons=[LessonSpan("Zoe\u0308", "x", 9), *LESSONS]).labels
+    assert [(x.lesson, x.rater) for x in labels] == [("x", "Al")] * 2
+
+
 def test_an_eaf_with_dependent_tiers_subdivisions_and_a_media_origin(spans):
     def aligned(name, first, second, word):
         slots = f'TIME_SLOT_REF1="{first}" TIME_SLOT_REF2="{second}"'

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from affectd.common.errors import InputError
+from affectd.fusion.table import shipped_table
 from affectd.protocol.labels import STATES
 from affectd.scoring.metrics import count_interval
 from affectd.scoring.page import Page
@@ -31,11 +32,17 @@ def lesson(subject, frown_s=(100, 160), **groups):
         frowns = frown_s[0] <= at_s < frown_s[1]
         state = "frustrated" if frowns else "neutral"
         yield {
-            "subject": subject, "lesson": subject, "offset_s": at_s, "state": state, **groups,
+            "subject": subject,
+            "lesson": subject,
+            "offset_s": at_s,
+            "state": state,
+            **groups,
             **{each: 0.8 if each == state else 0.05 for each in STATES},
             "time": datetime(2027, 3, 2, 9) + timedelta(seconds=at_s),
-            "basis": "population", "cues": "face eeg" if subject == "p00" else "face",
-            "face_angry" if frowns else "face_neutral": 1.0, "face_quality": 1.0,
+            "basis": "population",
+            "cues": "face eeg" if subject == "p00" else "face",
+            "face_angry" if frowns else "face_neutral": 1.0,
+            "face_quality": 1.0,
             "since_s": at_s - (frown_s[0] if frowns else 0),
         }
 
@@ -71,6 +78,8 @@ def test_a_table_and_observers_give_false_alarms_cues_and_groups(table, tmp_path
     assert found["year: 8", "false alarms per hour"] == pytest.approx(10, **near)
     assert (found["year: 7", "accuracy"], found["year: 8", "accuracy"]) == (1, 2 / 3)
     assert found["with face", "accuracy"] == 5 / 6
+    # Five right frowns tie with five wrong ones, and beat the twenty calm spans.
+    assert found["face alone", "AUC, frustrated"] == pytest.approx((20 + 5 / 2) / 25)
     assert not [key for key in found if "eeg" in key[0] or "Glasses" in key[0]]
     page = (tmp_path / "pilot.html").read_text()
     assert "fewer than 5 learners had it: eeg" in page
@@ -132,7 +141,9 @@ def test_bad_groups_are_explained(table, tmp_path):
             with_groups(lessons, tmp_path / "who.csv")
     labels = LabelSet("annotations", [Label("p01", "p01", "A", 0, 9, STATES[0])])
     with pytest.raises(InputError, match=r"--by sex: .*there is year"):
-        score_pilot(lessons, labels, load_rules(), Page(tmp_path / "r.html"), ["sex"])
+        score_pilot(
+            lessons, labels, load_rules(), shipped_table(), Page(tmp_path / "r.html"), ["sex"]
+        )
 
 
 def test_two_tables_with_the_same_names_stay_two_lessons(tmp_path):

@@ -10,7 +10,7 @@ from affectd.protocol.topics import Address
 from affectd.scoring import metrics
 from affectd.scoring.metrics import Array
 from affectd.scoring.report import Figure
-from affectd.study.pilot import LabelledLesson
+from affectd.study.pilot import LabelledLesson, people_of
 from affectd.study.recorded import OFFSET, RecordedLesson
 from affectd.study.saved_events import events_of
 from affectd.tutor.client.delivery import Delivery
@@ -81,7 +81,7 @@ class AlarmCounts:
     """Each lesson's counts, from which the figures of any set of lessons follow."""
 
     def __init__(self, lessons: Sequence[LabelledLesson], rules: Rules) -> None:
-        self._subjects = np.array([each.lesson.subject for each in lessons])
+        self._people = people_of(lessons)
         self._counts = [_counts(each, rules) for each in lessons]
 
     def hours(self, kind: str) -> float:
@@ -90,7 +90,7 @@ class AlarmCounts:
     def figures(self, condition: str, chosen: Array | None = None) -> Iterator[Figure]:
         """All figures of all lessons, or the false alarms alone of the `chosen` ones."""
         lines = np.arange(len(self._counts)) if chosen is None else np.flatnonzero(chosen)
-        people = np.unique(self._subjects[lines], return_inverse=True)[1]
+        people = self._people[lines]
         for name, above, below in _RATES if chosen is None else _RATES[1:2]:
             pairs = np.array([(self._counts[at][above], self._counts[at][below]) for at in lines])
             sums = np.column_stack([np.bincount(people, column) for column in pairs.T])

@@ -13,7 +13,7 @@ from affectd.common.errors import InputError
 from affectd.common.files import require_file
 from affectd.common.sheets import TableError
 from affectd.scoring.metrics import Array
-from affectd.study.label_map import plain
+from affectd.study.label_map import folded, plain
 from affectd.study.observers.headed import COLUMNS
 from affectd.study.recorded import RecordedLesson
 
@@ -51,13 +51,13 @@ def with_groups(lessons: Sequence[RecordedLesson], path: Path) -> list[RecordedL
             groups = {k: v for k, v in tables.cells_by_column(row, others).items() if v}
             if groups and not whose["subject"]:
                 raise TableError("the subject is empty; fill it in on every row", row[0])
-            lesson = whose.get("lesson", "").casefold().removeprefix(tables.LESSON_PREFIX)
-            own = found[whose["subject"].casefold(), lesson]
+            lesson = folded(whose.get("lesson", "")).removeprefix(tables.LESSON_PREFIX)
+            own = found[folded(whose["subject"]), lesson]
             for name, value in groups.items():
                 if plain(own.setdefault(name, value)) != plain(value):
                     raise TableError(f"{whose['subject']} has another {name} above", row[0])
     added = [
-        found[each.subject.casefold(), ""] | found[each.subject.casefold(), each.lesson.casefold()]
+        found[folded(each.subject), ""] | found[folded(each.subject), folded(each.lesson)]
         for each in lessons
     ]
     if not any(added):

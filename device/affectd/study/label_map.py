@@ -1,6 +1,7 @@
 """Which of the five states an observer's or a learner's word stands for."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -27,10 +28,15 @@ _BUILT_IN = {
 _COLUMNS = {"label": ("label", "word", "code", "from"), "state": ("state", "to")}
 
 
+def folded(name: str) -> str:
+    """The form in which names are compared. A Mac spells the accents of file names its own way."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
 @lru_cache(maxsize=4096)
 def plain(word: str) -> str:
     """The form in which words are compared: 'ON_TASK ' is 'on task'."""
-    return re.sub(r"[\s_]+|(?<=\w)-(?=\w)", " ", word).strip().casefold()
+    return re.sub(r"[\s_\0]+|(?<=\w)-(?=\w)", " ", folded(word)).strip().removesuffix(".")
 
 
 class LabelMap:

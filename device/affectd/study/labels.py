@@ -1,6 +1,5 @@
 """The labels that a pilot is scored against and fitted to: observers', or the learners' own."""
 
-import logging
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,10 +21,8 @@ from affectd.tutor.feedback.feelings import WORDS, ReportedMood, mood_at, word_a
 
 __all__ = ["Label", "LabelSet", "LessonSpan", "from_raters", "from_reports", "reports_in"]
 
-log = logging.getLogger(__name__)
-
 POINT_S = 5.0  # an observer looks, and then notes; a learner feels, and then reports
-SELF = "self"  # the rater of a self-report
+SELF = ""  # the rater of a self-report
 ANNOTATIONS, SELF_REPORTS = "annotations", "self-reports"
 UNKNOWN_LABEL, NO_STATE = "with a label that is not in the map", "marked as no state"
 _NAMED = 12  # in a line about what was left out
@@ -60,6 +57,7 @@ class LabelSet:
     labels: list[Label] = field(default_factory=list)
     left_out: Counter[tuple[str, str]] = field(default_factory=Counter)
     fixes: dict[str, str] = field(default_factory=_FIXES.copy)
+    remarks: list[str] = field(default_factory=list)
 
     def state_of(self, word: str, label_map: LabelMap) -> State | None:
         """The word's state. A word without one is counted as left out."""
@@ -71,6 +69,7 @@ class LabelSet:
 
     def notes(self, *, for_sharing: bool = False) -> Iterator[str]:
         """A line for each reason why something was left out. One to share names no learner."""
+        yield from () if for_sharing else self.remarks
         reasons: dict[str, Counter[str]] = defaultdict(Counter)
         for (reason, name), count in self.left_out.items():
             reasons[reason][name] = count
@@ -92,19 +91,29 @@ def from_raters(
 ) -> LabelSet:
     """Reads observers' files, and matches their labels to the lessons. Repeats count once."""
     lessons, label_map, found = list(lessons), label_map or LabelMap(), LabelSet(ANNOTATIONS)
-    matcher = Matcher(lessons, zone)
+    matcher, raters = Matcher(lessons, zone), dict[str, str]()
+    notes = set[str]()
     for path in {path.resolve(): path for path in paths}.values():
-        if not (marks := read_marks(path, label_map)):
-            log.warning("%s: holds no annotations", path)
+        marks, ignored = read_marks(path, label_map)
+        notes.update(ignored)
+        if not marks:
+            found.remarks.append(f"{path} holds no annotations")
         stated = [(m, state) for m in marks if (state := found.state_of(m.word, label_map))]
         places = matcher.place([mark for mark, _ in stated], path.name)
         for (mark, state), at in zip(stated, places, strict=True):
             if isinstance(at, Placed):
-                span = (round(max(0.0, time_s), 3) for time_s in (at.start_s, at.end_s))
-                whose = (at.lesson.subject, at.lesson.lesson, mark.rater)
-                found.labels.append(Label(*whose, next(span), next(span), state))
+                start_s, end_s = (round(max(0.0, time_s), 3) for time_s in at[1:])
+                whose = (
+                    at.lesson.subject,
+                    at.lesson.lesson,
+                    raters.setdefault(plain(mark.rater), mark.rater),
+                )
+                found.labels.append(Label(*whose, start_s, end_s, state))
             else:
                 found.left_out[at.reason, at.name] += 1
+    if notes:
+        named = [tier[:60] for tier in sorted(notes)[:_NAMED]]
+        found.remarks.append(f"ignoring the tiers that name no state: {named}")
     found.labels = list(dict.fromkeys(found.labels))
     if timed := next((lesson for lesson in lessons if lesson.began), None):
         began = matcher.local_start(timed)
@@ -114,7 +123,7 @@ def from_raters(
             "if the observers' clock was in another zone, give --zone"
         )
     if not found.labels:
-        raise InputError(f"{paths[0]}: no label fits a lesson. {'. '.join(found.notes())}")
+        raise InputError(f"{paths[0]}: {'; '.join(['no label to score', *found.notes()])}")
     return found
 
 

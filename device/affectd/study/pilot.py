@@ -52,6 +52,10 @@ class Comparisons:
     probabilities: Array
     cues: Array
 
+    @classmethod
+    def joined(cls, parts: Iterable[Sequence[Array]]) -> "Comparisons":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
     def __getitem__(self, lines: Array) -> "Comparisons":
         return Comparisons(*(getattr(self, each.name)[lines] for each in fields(self)))
 
@@ -76,10 +80,14 @@ def labelled(lessons: Iterable[RecordedLesson], labels: Iterable[Label]) -> list
     ]
 
 
+def people_of(lessons: Sequence[LabelledLesson]) -> Array:
+    """A number for each lesson's learner."""
+    return np.unique([each.lesson.subject for each in lessons], return_inverse=True)[1]
+
+
 def compare(lessons: Sequence[LabelledLesson]) -> Comparisons:
     """Compares every label that has a sensed event with the state that held longest during it."""
-    people = np.unique([each.lesson.subject for each in lessons], return_inverse=True)[1]
-    parts = []
+    parts, people = [], people_of(lessons)
     for at, each in enumerate(lessons):
         rows = each.lesson.rows
         values = [
@@ -94,7 +102,7 @@ def compare(lessons: Sequence[LabelledLesson]) -> Comparisons:
         whose = (np.full(len(held_s), people[at]), np.full(len(held_s), at))
         found = (held_s.argmax(axis=1), shares / total_s, 2 * cues >= total_s)
         parts.append((*whose, each.truth[sensed], *found))
-    return Comparisons(*map(np.concatenate, zip(*parts, strict=True)))
+    return Comparisons.joined(parts)
 
 
 def _pairs(labels: Iterable[Label]) -> Iterator[tuple[int, int]]:

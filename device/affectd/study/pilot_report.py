@@ -9,12 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from affectd.common.errors import InputError
+from affectd.fusion.table import StateTable
 from affectd.protocol.labels import STATES, Cue, State
 from affectd.scoring import metrics
 from affectd.scoring.metrics import MIN_PEOPLE_FOR_INTERVALS, Array, Score
 from affectd.scoring.page import Page
 from affectd.scoring.report import Figure
 from affectd.study import pilot
+from affectd.study.cues_alone import cues_alone
 from affectd.study.false_alarms import NEAR_S, AlarmCounts
 from affectd.study.groups import MIN_LEARNERS, splits
 from affectd.study.labels import SELF_REPORTS, LabelSet
@@ -127,7 +129,7 @@ def _alarm_section(alarms: AlarmCounts, kind: str) -> ReportSection:
     return ReportSection("False alarms", paragraphs, list(alarms.figures("rules")))
 
 
-def _cue_section(lessons: Sequence[LabelledLesson], scored: Comparisons) -> ReportSection:
+def _cue_section(scored: Comparisons, alone: dict[Cue, Comparisons]) -> ReportSection:
     figures, few = list[Figure](), []
     enough = min(MIN_LEARNERS, len(set(scored.people)))
     for cue, had_a_say in zip(Cue, scored.cues.T, strict=True):
@@ -136,9 +138,15 @@ def _cue_section(lessons: Sequence[LabelledLesson], scored: Comparisons) -> Repo
             figures += _part(f"with {cue}", scored[had_a_say])
         elif had_a_say.any():
             few.append(cue)
+        if cue in alone and len(set(alone[cue].people)) >= enough:
+            figures.append(_agreement(f"{cue} alone", "kappa", alone[cue]))
+            states = (state for state in STATES if INDEX[state] in alone[cue].truth)
+            figures += (_auc(f"{cue} alone", f"AUC, {s}", alone[cue], s) for s in states)
     paragraphs = [
         "'With' a cue scores the unit's answer, from all cues together, on the labels for which "
-        "that cue had a say at least half of the time."
+        "that cue had a say at least half of the time.",
+        "A cue 'alone' is its own evidence through the state table, with no smoothing and no "
+        "threshold, on the labels for which it was heard. That needs a table of seconds.",
     ]
     if few:
         paragraphs.append(f"Not shown, as fewer than {enough} learners had it: {', '.join(few)}.")
@@ -171,6 +179,7 @@ def score_pilot(
     lessons: Sequence[RecordedLesson],
     found: LabelSet,
     rules: Rules,
+    table: StateTable,
     page: Page,
     by: Sequence[str] = (),
 ) -> list[Figure]:
@@ -187,7 +196,7 @@ def score_pilot(
     sections = [
         _agreement_section(used, scored, found),
         _alarm_section(alarms, found.kind),
-        _cue_section(used, scored),
+        _cue_section(scored, cues_alone(used, table)),
         _group_section(used, scored, alarms, by),
     ]
     write_page(page, scored, sections)

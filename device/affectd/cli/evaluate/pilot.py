@@ -6,6 +6,8 @@ from affectd.cli.evaluate.shared import show_figures
 from affectd.cli.shared.labels import add_label_options, labels_of
 from affectd.cli.shared.output import add_json_option
 from affectd.cli.shared.progress import progress
+from affectd.cues.catalogue import rows_fed
+from affectd.fusion.table import load_table
 from affectd.scoring.page import Page
 from affectd.study.groups import with_groups
 from affectd.study.lesson_files import read_lessons
@@ -49,14 +51,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="HTML",
         help="default: pilot.html",
     )
+    parser.add_argument(
+        "--state-table",
+        type=Path,
+        metavar="FILE",
+        help="through which each cue alone is scored (default: the shipped one)",
+    )
     add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     page, rules = Page(args.report), load_rules(args.rules)
+    table = load_table(rows_fed(), args.state_table)
     lessons = read_lessons(args.events, args.zone, lambda rows: progress(rows, " rows"))
     if args.groups:
         lessons = with_groups(lessons, args.groups)
     labels = labels_of(args, [lesson.span() for lesson in lessons])
-    show_figures(score_pilot(lessons, labels, rules, page, args.by), args.json)
+    show_figures(score_pilot(lessons, labels, rules, table, page, args.by), args.json)
     log.info("wrote %s", args.report)

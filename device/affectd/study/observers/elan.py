@@ -19,14 +19,16 @@ from affectd.study.observers.times import Stamp
 _FORMATS = {
     "hh:mm:ss.ms": re.compile(r"\d+:\d\d:\d\d(?:[.,]\d+)?"),
     "ss.msec": re.compile(r"\d+(?:[.,]\d+)?"),
-    "msec": re.compile(r"\d+"),
+    "msec": re.compile(r"\d+(?:[.,]0)?"),
     "frames": re.compile(r"\d+:\d\d:\d\d[:;]\d\d"),
 }
 _FRAME_RATES = {"pal": 25, "ntsc": 30, "pal-50": 50}
 # ELAN translates the part before the dash, and never the format.
 _HEADING = re.compile(r"(.+) - (hh:mm:ss\.ms|ss\.msec|msec|pal|ntsc|pal-50)")
 _MOST_NAMES = 3  # tier, participant and annotator
-_TOO_SHORT_MS = 200  # for an observer's span, so such whole numbers are seconds
+# ELAN writes a point in seconds, and none in milliseconds. A spreadsheet may add or drop it,
+# which shows in the usual length of a span.
+_TOO_SHORT_MS, _TOO_LONG_S = 200, 3000
 
 Tiered = tuple[str, Mark]
 
@@ -126,7 +128,10 @@ def read_columns(
     """Reads the export with a column for each tier. `head` ends with the headings."""
     headings, videos = head[-1][1], _videos(head)
     times = time_headings(headings)
-    names = list(times)[:2]
+    order = ("begintime", "endtime", "duration")  # as ELAN writes them, in whatever language
+    names = ([name for name in order if name in times] if times.keys() <= set(order) else [*times])[
+        :2
+    ]
     tiers = {
         at: name.strip() for at, name in enumerate(headings) if not time_headings([name]) and name
     }
@@ -195,7 +200,9 @@ def row_layout(head: Sequence[Row]) -> RowLayout | None:
             fits[layout] = [end_s - start_s for start_s, end_s in spans]
 
     def merit(layout: RowLayout) -> tuple[int, ...]:
-        in_ms = layout.formats == ("msec",) and median(fits[layout]) * 1000 >= _TOO_SHORT_MS
+        whole = all(cell.isdigit() for cells in rows for cell in cells[layout.names :][:1])
+        least_ms = _TOO_SHORT_MS if whole else _TOO_LONG_S
+        in_ms = layout.formats == ("msec",) and median(fits[layout]) * 1000 >= least_ms
         return layout.label_at - layout.names, len(fits[layout]), layout.names, in_ms
 
     return max(fits, key=merit, default=None)

@@ -11,39 +11,38 @@ from affectd.common.files import require_file
 from affectd.common.sheets import TableError, readings
 from affectd.study.label_map import LabelMap
 from affectd.study.observers import elan, headed
-from affectd.study.observers.marks import Mark, without_notes
+from affectd.study.observers.marks import Marks, without_notes
 from affectd.study.observers.times import DAY_S
 
 
-def read_marks(path: Path, label_map: LabelMap) -> list[Mark]:
+def read_marks(path: Path, label_map: LabelMap) -> Marks:
     """Reads a file of ELAN's or BORIS's, or any table of spans or points."""
     require_file(path)
     if path.stat().st_size > tables.MAX_BYTES:
         raise InputError(f"{path}: over {tables.MAX_BYTES // 10**6} MB")
     own = (path.stem,)
     if path.suffix.lower() == ".eaf":
-        marks = list(without_notes(elan.read_eaf(path, own), label_map))
+        found = without_notes(elan.read_eaf(path, own), label_map)
     else:
         with tables.naming(path):
-            marks = list(_table(path, label_map, own))
-    for mark in marks:
+            found = _table(path, label_map, own)
+    for mark in found.marks:
         if mark.end and mark.end.seconds > 2 * DAY_S:
             raise InputError(f"{mark.where}: over a day; times count from the lesson's start")
         if mark.end and mark.end.seconds <= mark.start.seconds:
             raise InputError(f"{mark.where}: the annotation does not end after it starts")
-    return marks
+    return found
 
 
-def _table(path: Path, label_map: LabelMap, own: tuple[str, ...]) -> Iterator[Mark]:
+def _table(path: Path, label_map: LabelMap, own: tuple[str, ...]) -> Marks:
     with path.open("rb") as file:
         table = tables.find_table(file, headed.COLUMNS, ("state",))
         named = table.places.keys() & {"subject", "lesson", "rater", "tier"}
         if headed.is_complete(table) and (named or len(elan.time_headings(table.headings)) < 2):
             tables.note_other_sheets(path, table)
-            yield from headed.HeadedTable(path, table, table.title, label_map).marks(own)
-            return
+            return Marks(list(headed.HeadedTable(path, table, label_map).marks(own)))
     with path.open("rb") as file:
-        yield from without_notes(_elan_export(path, file, own), label_map)
+        return without_notes(_elan_export(path, file, own), label_map)
 
 
 def _elan_export(path: Path, file: BinaryIO, own: tuple[str, ...]) -> Iterator[elan.Tiered]:

@@ -1,10 +1,10 @@
 """Observers' tables with headings: spans, point observations, and BORIS's two exports."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from affectd.common.sheets import Row, TableError
+from affectd.common.sheets import TableError
 from affectd.common.tables import Table, cells_by_column, letters
 from affectd.study.label_map import LabelMap
 from affectd.study.observers.marks import Mark, Whose, stem_of
@@ -52,9 +52,9 @@ def is_complete(table: Table) -> bool:
 
 
 class HeadedTable:
-    """Turns a table's rows into marks. `title` is the rows above its headings."""
+    """Turns a table's rows into marks."""
 
-    def __init__(self, path: Path, table: Table, title: Sequence[Row], label_map: LabelMap) -> None:
+    def __init__(self, path: Path, table: Table, label_map: LabelMap) -> None:
         self._path, self._table, self._map = path, table, label_map
         names = [letters(heading) for heading in table.headings]
         self._modifiers = [at for at, name in enumerate(names) if name.startswith("modifier")]
@@ -65,7 +65,7 @@ class HeadedTable:
             and not names[at].endswith(("ssms", "ssmsec"))
         }
         # BORIS before version 8 writes what holds for the whole observation above the table.
-        stated = {letters(cells[0]): cells[1].strip() for _, cells in title if len(cells) > 1}
+        stated = {letters(cells[0]): cells[1].strip() for _, cells in table.title if len(cells) > 1}
         self._stated = {
             key: stated[name]
             for key in ("observation", "shift", "rater")

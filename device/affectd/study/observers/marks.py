@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -39,11 +39,18 @@ def stem_of(path: str) -> str:
     return re.sub(r"\.\w{1,4}$", "", re.split(r"[/\\]", unquote(path.strip()))[-1])
 
 
-def without_notes(tiers: Iterable[tuple[str, Mark]], label_map: LabelMap) -> Iterator[Mark]:
+class Marks(NamedTuple):
+    """A file's marks, and the names of its tiers that were passed over."""
+
+    marks: list[Mark]
+    ignored: Sequence[str] = ()
+
+
+def without_notes(tiers: Iterable[tuple[str, Mark]], label_map: LabelMap) -> Marks:
     """Drops the tiers that name no state, such as notes. If none does, all are kept to be named."""
     marks = defaultdict(list)
     for tier, mark in tiers:
         marks[tier].append(mark)
-    rated = [each for each in marks.values() if label_map.names_a_state(m.word for m in each)]
-    for each in rated or marks.values():
-        yield from each
+    notes = {t for t, each in marks.items() if not label_map.names_a_state(m.word for m in each)}
+    notes = notes if len(notes) < len(marks) else set()
+    return Marks([m for t, each in marks.items() if t not in notes for m in each], sorted(notes))

@@ -12,6 +12,7 @@ from affectd.common.errors import InputError
 from affectd.common.tables import LESSON_PREFIX
 from affectd.protocol.events import HOLDS_S
 from affectd.protocol.pad import Point
+from affectd.study.label_map import folded
 from affectd.study.observers.marks import Mark, Whose
 from affectd.study.observers.times import DAY_S, Stamp, day_of
 
@@ -55,7 +56,7 @@ class Unplaced(NamedTuple):
 
 
 def _words(name: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"[^\W_]+", name[:400].casefold()))
+    return tuple(re.findall(r"[^\W_]+", folded(name[:400])))
 
 
 class Matcher:
@@ -65,7 +66,7 @@ class Matcher:
         self._worded: dict[tuple[str, ...], set[LessonSpan]] = defaultdict(set)
         for each in self._all:
             for name in (each.lesson, LESSON_PREFIX + each.lesson, each.subject):
-                self._named[name.casefold()].add(each)
+                self._named[folded(name)].add(each)
                 self._worded[_words(name)].add(each)
         self._candidates, self.local_start = cache(self._find), cache(self._local_start)
 
@@ -84,11 +85,11 @@ class Matcher:
     def _find(self, whose: Whose) -> frozenset[LessonSpan]:
         found = self._all
         for name in filter(None, (whose.lesson, whose.subject)):
-            named = self._named.get(name.casefold().removeprefix("'"))
+            named = self._named.get(folded(name).removeprefix("'"))
             # Beside a lesson's id, the learner may go by a name that only the observers use.
             if named or found is self._all:
                 found = frozenset(named or ()) & found
-        whole = (self._named.get(hint.casefold(), set()) for hint in whose.hints)
+        whole = (self._named.get(folded(hint), set()) for hint in whose.hints)
         for named in (*whole, *(each for hint in whose.hints for each in self._hinted(hint))):
             found = frozenset(named) & found or found
         return found
