@@ -37,9 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out",
         type=Path,
-        default=Path("states.toml"),
         metavar="FILE",
-        help="written only if the table beats the prior (default: states.toml)",
+        help="write the table here, if it beats the prior (default: only score it)",
     )
     add_config(parser)
     add_json_option(parser)
@@ -48,7 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _side_by_side(figures: list[Figure]) -> str:
     lines: dict[str, str] = defaultdict(str)
     for figure in figures:
-        spread = " [{:.2f}, {:.2f}]".format(*figure.interval) if figure.interval else ""
+        spread = " [{:z.2f}, {:z.2f}]".format(*figure.interval) if figure.interval else ""
         lines[figure.metric] += f"{f'{figure.value:.3f}{spread}':<24}"
     lines.pop("gain", None)
     lines = {"": f"{'chance':<24}{'prior':<24}fitted", **lines}
@@ -62,7 +61,9 @@ def run(args: argparse.Namespace) -> None:
     if settings.rule != "product":
         raise InputError(f'{args.config}: fusion.rule: a table is fitted for "product" only')
     prior = load_table(rows_fed(), settings.state_table)
-    require_destination(args.out, [*args.tables, *(args.raters or args.reports or ()), args.config])
+    if args.out:
+        inputs = [*args.tables, *(args.raters or args.reports or ()), args.config, args.label_map]
+        require_destination(args.out, inputs)
     tabled, spans = read_study(
         args.tables, args.reports or [], args.zone, partial(progress, unit=" rows")
     )
@@ -75,16 +76,18 @@ def run(args: argparse.Namespace) -> None:
         log.warning("%d %s left out: the tables have no row for their time", lost, labels.kind)
     for note in verdict.notes:
         log.warning("%s", note)
-    if verdict.accepted:
-        write_fitted(args.out, fit, verdict, prior, labels.kind)
-    ending = f"Wrote {args.out}, with min_confidence {fit.table.min_confidence}."
+    if written := args.out if verdict.accepted else None:
+        write_fitted(written, fit, verdict, prior, labels.kind)
+        ending = f"Wrote {written}, with min_confidence {fit.table.min_confidence}."
+    else:
+        ending = f"No table was written. {verdict.needed or 'Give --out states.toml to write it.'}"
     text = (
-        f"{used} {labels.kind} of {len(fit.counts)} learners, each scored by a table fitted to "
-        f"the others, with 95% intervals:\n\n{_side_by_side(figures)}\n\n{verdict.reason}\n"
-        + (ending if verdict.accepted else f"No table was written. {verdict.needed}")
+        f"{used} {labels.kind} of {len(fit.counts)} learners, each scored by a table fitted to the "
+        f"others, with 95% intervals:\n\n{_side_by_side(figures)}\n\n{verdict.reason}\n{ending}"
     )
     summary = {
-        "written": str(args.out) if verdict.accepted else None,
+        "accepted": verdict.accepted,
+        "written": written and str(written),
         "reason": verdict.reason,
         "needed": verdict.needed or None,
         "p": verdict.p,

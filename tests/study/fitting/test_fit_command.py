@@ -18,7 +18,7 @@ from affectd.protocol.pad import STATE_POINTS
 from affectd.study.fitting.rewriting import table_text
 from support.made_up_study import made_up_study
 
-RATED = ("table.csv", "--raters", "raters.csv")
+RATED = ("table.csv", "--raters", "raters.csv", "--out", "states.toml")
 
 
 @pytest.fixture
@@ -121,7 +121,25 @@ def test_self_reports_come_from_the_table_or_from_events(fit, tmp_path, argument
             "table.csv", [x | reports.get(key, {}) for x, key in zip(rows, keys, strict=True)]
         )
     result = fit("table.csv", *arguments, "--json")
-    assert (result["written"], result["labels"]) == ("states.toml", len(reports))
+    assert (result["accepted"], result["written"], result["labels"]) == (True, None, len(reports))
+    assert not list(tmp_path.glob("*.toml"))
+
+
+def test_reports_of_a_lesson_with_another_id_join_by_the_clock(fit):
+    rows = [
+        {"subject": "ada", "lesson": "video", "offset_s": at, "face_happy": 0.5}
+        | {"time": f"2026-03-02T10:10:{at:02}+01:00"}
+        for at in range(1, 60)
+    ]
+    events = [
+        {"subject": "ada", "lesson": "lesson-7", "seq": minute, "offset_s": 60 * minute + 30}
+        | {"time": f"2026-03-02T09:{minute:02}:30Z", "acted": "no", **dict.fromkeys(STATES, 0.2)}
+        | {"state": "bored", "basis": "self_report", "since_s": 0}
+        for minute in (9, 10, 11)
+    ]
+    write_rows("table.csv", rows)
+    write_rows("events.csv", events)
+    assert fit("table.csv", "--reports", "events.csv", "--json")["labels"] == 1
 
 
 def test_rows_may_be_in_any_order_and_in_several_files(fit, tmp_path):

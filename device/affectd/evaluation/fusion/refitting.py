@@ -34,9 +34,10 @@ log = logging.getLogger(__name__)
 
 PARTS = ("recovery", "shuffled", "curve")
 _SHOWN = ("kappa", "balanced accuracy", "detection", "false alarm")
-_SHUFFLED_TRIALS, _CURVE_TRIALS = 200, 20
+_SHUFFLED_TRIALS, _CURVE_TRIALS = 200, 10
 _LEARNERS, _POINTS = (6, 10, 20, 30), (10, 30)
-_SLIPS = 0.25
+# The prior, and the share of the labels that are drawn at random.
+_PILOTS = (("shipped", 0.25), ("shuffled", 0.25), ("swapped", 0.25), ("swapped", 0.6))
 _DEFAULTS = FusionSettings()
 
 
@@ -101,12 +102,12 @@ def on_shuffled_labels(actors: Sequence[StandIn], trials: int) -> Iterator[Figur
 
 def learning_curve(actors: Sequence[StandIn], trials: int) -> Iterator[Figure]:
     """Small pilots, each scored on the other actors with the table that the school would use."""
-    for name, learners, points in product(("shipped", "swapped", "shuffled"), _LEARNERS, _POINTS):
+    for (name, slips), learners, points in product(_PILOTS, _LEARNERS, _POINTS):
         results, written = [], []
         for trial in range(trials):
             rng = np.random.default_rng([trial, learners, points])
             taught, tested = _drawn(actors, learners, trial)
-            labels = [label for actor in taught for label in actor.observed(points, _SLIPS, rng)]
+            labels = [label for actor in taught for label in actor.observed(points, slips, rng)]
             prior = {"shipped": shipped_table, "swapped": swapped_table}.get(name)
             before = prior() if prior else shuffled_table(rng)
             after = _written(before, lessons_in(taught, labels))
@@ -115,7 +116,7 @@ def learning_curve(actors: Sequence[StandIn], trials: int) -> Iterator[Figure]:
             results.append(both.sum(axis=0))
             written.append(after is not None)
         yield from _curve_figures(
-            f"{name} prior, {learners} learners, {points} labels each",
+            f"{name} prior, {slips:.0%} slips, {learners} learners, {points} labels each",
             np.array(results),
             np.array(written),
         )
