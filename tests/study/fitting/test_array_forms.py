@@ -13,7 +13,7 @@ from affectd.settings.fusion import FusionSettings
 from affectd.study.fitting.hearing import hear, rows_in
 from affectd.study.fitting.likelihood import LabelLoss, no_shift
 from affectd.study.fitting.pooling import Pool
-from affectd.study.fitting.settling import TICKS, Lane, settle
+from affectd.study.fitting.settling import READ_AFTER, TICKS, Lane, settle
 from affectd.unit.config import Config
 from affectd.unit.engine.engine import Engine
 from affectd.unit.engine.seconds import evidence_in, second_of
@@ -91,10 +91,10 @@ def test_each_second_gets_the_state_that_the_fuser_gives_it(seed):
         for second in seconds:
             found = evidence_in(second, rows_fed())
             fuser.post({name: each.evidence for name, each in found.items()}, second["offset_s"])
-            for _ in range(TICKS):
+            for tick in range(1, TICKS + 1):
                 fuser.tick(second["offset_s"])
+                states += [list(State).index(fuser.state.label)] * (tick == READ_AFTER)
             pooled.append(fuser.population)
-            states.append(list(State).index(fuser.state.label))
         lanes.append(lane_of(table, as_columns(seconds)))
         expected.append(states)
         assert pytest.approx(np.array(pooled), abs=1e-4) == lanes[-1].pooled.T

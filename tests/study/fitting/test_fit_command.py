@@ -177,6 +177,13 @@ def test_bad_input_is_explained(fit, tmp_path, table, more, message):
     assert message in fit(*RATED, *more, status=2)
 
 
+def test_a_misnamed_column_of_evidence_is_pointed_out(fit, tmp_path, caplog):
+    table, _ = made_up_study(learners=1, seconds=15).write(tmp_path)
+    table.write_text(table.read_text().replace("face_angry", "face_anger"))
+    fit(*RATED)
+    assert "not used: face_anger" in caplog.text
+
+
 def test_it_loads_no_model_and_no_other_numerical_library():
     code = "import sys, affectd.cli.fit; print(*sys.modules)"
     loaded = subprocess.run(

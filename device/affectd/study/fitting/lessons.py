@@ -1,5 +1,6 @@
 """Reads the lessons to fit on, and joins labels to them."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,6 +21,8 @@ from affectd.study.pilot import spans_in
 from affectd.study.recorded import ACTED, OFFSET, RecordedLesson
 from affectd.study.table_reader import open_seconds
 
+log = logging.getLogger(__name__)
+
 Tabled = Mapping[tuple[str, str], Columns]
 """By subject and lesson."""
 
@@ -31,6 +34,8 @@ def _has_evidence(path: Path) -> bool:
     if is_log(path):
         return False
     with open_seconds(path) as table:
+        if strays := [name for name in table.groups if name.split("_")[0].lower() in rows_fed()]:
+            log.warning("%s: no cue gives these, so they are not used: %s", path, ", ".join(strays))
         return bool(evidence_among(table.columns))
 
 

@@ -17,6 +17,8 @@ from affectd.scoring.metrics import Array
 
 UNKNOWN = len(STATES)
 TICKS = round(1 / TICK_S)
+# What a row shows has been there for half a second on average, so its state is read that far in.
+READ_AFTER = TICKS // 2
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,11 @@ class _Lanes:
         return self._changes, self._waver, self._refuted_s, self._last
 
     def second(self, pooled: Array, heard: Array, thresholds: Array) -> Array:
-        """Returns the labels after a second. A lane that hears nothing starts afresh."""
+        """Runs a second, and returns the labels in its middle. A silent lane starts afresh."""
         before, self._label = self._caution(), np.where(heard, self._label, UNKNOWN)
         thresholds = np.where(heard, thresholds, np.inf)
         entry = thresholds + ENTRY_MARGIN
+        labels = []
         for _ in range(TICKS):
             odds = pooled + pooled * (self._drift_gain @ self._spent)
             target = odds / odds.sum(axis=0)
@@ -69,12 +72,13 @@ class _Lanes:
             step = (target * gain - self._belief) * self._leak[:, None]
             self._belief = self._belief + step / slowing
             self._choose(thresholds, entry, slowing)
+            labels.append(self._label)
             self._spent += ((self._label == self._drifting) - self._spent) * self._drift_rate
         self._belief = np.where(heard, self._belief, 1 / UNKNOWN)
         self._changes, self._waver, self._refuted_s, self._last = (
             np.where(heard, now, then) for now, then in zip(self._caution(), before, strict=True)
         )
-        return self._label
+        return labels[READ_AFTER - 1]
 
     def _of_label(self, shares: Array) -> Array:
         """Returns each lane's share for its own label. It means nothing where that is unknown."""
@@ -108,7 +112,7 @@ class _Lanes:
 
 
 def settle(dynamics: Dynamics, lanes: Sequence[Lane]) -> list[Array]:
-    """Returns each lane's state at the end of each second, as an index of STATES or UNKNOWN."""
+    """Returns each lane's state in each second, as an index of STATES or UNKNOWN."""
     lengths = np.array([len(lane.heard) for lane in lanes])
     order = np.argsort(-lengths, kind="stable")
     starts = (lengths.cumsum() - lengths)[order]
