@@ -4,16 +4,16 @@ import json
 import re
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from jsonschema import Draft202012Validator
 
 from affectd.tutor.server.storage.tokens import Tokens
-from fetch import ROOT
 from support.pages import Answer
 from support.programs import eventually
 
-DESCRIPTION = json.loads((ROOT / "docs" / "schemas" / "openapi.json").read_text())
+DESCRIPTION = json.loads((Path(__file__).parents[2] / "docs/schemas/openapi.json").read_text())
 
 
 @cache
@@ -94,7 +94,7 @@ class Platform:
         with closing(Tokens(server.data)) as tokens:
             return cls(server, tokens.add(name, classes, **rights))
 
-    def _send(self, method, path, body, headers):
+    def send(self, method, path, body=None, **headers):
         headers = {"authorization": f"Bearer {self.token}"} | headers
         headers = {key.replace("_", "-"): value for key, value in headers.items() if value}
         connection = self.server.connect()
@@ -103,7 +103,7 @@ class Platform:
         return connection, connection.getresponse()
 
     def call(self, method, path, body=None, **headers):
-        connection, response = self._send(method, path, body, headers)
+        connection, response = self.send(method, path, body, **headers)
         with closing(connection):
             assert "event-stream" not in response.headers["Content-Type"]
             answer = Answer(response.status, response.headers, response.read())
@@ -124,6 +124,6 @@ class Platform:
         return self.ok("POST", "/lessons", {"subject": subject, "desk": desk})
 
     def stream(self, query="", **headers):
-        connection, response = self._send("GET", f"/events{query}", None, headers)
+        connection, response = self.send("GET", f"/events{query}", **headers)
         assert response.status == 200, response.read()
         return closing(Stream(connection, response))
