@@ -157,7 +157,9 @@ def main():
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             broker = stack.enter_context(closing(Mosquitto(folder)))
             broker.start()
-            (settings := folder / "server.toml").write_text(f"[api]\nrequests_per_s = {learners * 5}\n")
+            (settings := folder / "server.toml").write_text(
+                f"[api]\nrequests_per_s = {learners * 5}\n"
+            )
             server = Server(folder, "--broker", broker.address, "--settings", settings)
             stack.enter_context(closing(server))
             simulate = ["simulate", "--broker", broker.address, "--idle", "--units", str(learners)]

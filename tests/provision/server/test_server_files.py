@@ -20,6 +20,7 @@ from affectd.provision.site.certificates import Identity
 from affectd.provision.site.folder import Folder
 from affectd.provision.site.site import Site
 from fetch import ROOT
+from support.http_api import Platform
 from support.mosquitto import free_port, listens, publish, self_signed
 from support.pages import Server
 from support.programs import Program, eventually, need
@@ -211,6 +212,8 @@ def test_behind_nginx(school, folder):
             server.teacher("add_picture?use=prompt&description=Big", picture)
             server.enrol("p-ada")
             assert server.teacher("consents?subject=p-ada")["consents"]
+            with Platform.added(server, "maths", "7B").stream(last_event_id="0") as stream:
+                assert stream.until("gap")  # nginx holds nothing back
             assert [log_in_from("127.0.0.2", "x" * n) for n in range(6)] == [403] * 5 + [429]
             assert log_in_from("127.0.0.3", "wrong") == 403  # each tablet has its own limit
             assert not (folder / "access.log").read_text()

@@ -44,6 +44,7 @@ _RECONCILE_EVERY_S = 0.25
 _WRITE_EVERY_S = {"5": 0.5, "3.1.1": 0.02}
 _WIPE_EVERY_S = 30.0  # only after a crash or a failure; each try rewrites the history
 _EXPIRE_EVERY_S = 3600.0
+_TOGETHER_S = 0.03
 _FAULT_S = 45.0  # outlasts the wait between two tries, and between two events
 
 
@@ -111,6 +112,16 @@ class Hub:
         with self._despite_the_disk():
             self.school.flush()
             self.room.calls.flush()
+
+    async def save_together(self) -> None:
+        """Writes the lessons and the record of access, along with other requests of this moment.
+
+        Each commit holds up the renewal of leases, so a whole class must not make one each.
+        """
+        await asyncio.sleep(_TOGETHER_S)
+        self.save_lessons()
+        with self._despite_the_disk():
+            self.audit.flush()
 
     async def _follow_events(self) -> None:
         async for delivery in self.client.events():

@@ -103,6 +103,8 @@ def test_starting_again_does_not_undo_a_pause(school, maths):
     assert (again["lesson"], again["phase"]) == (lesson["lesson"], "paused")
     task = f"/lessons/{lesson['lesson']}/tasks", {"outcome": "right"}
     assert maths.refusal("POST", *task) == (409, "paused")
+    maths.ok("POST", f"/lessons/{lesson['lesson']}/reports", {"emotion": "sad"})
+    assert school.tile("p-pause")["need"]  # distress gets through, though the unit refuses it
     elsewhere = {"subject": "p-pause", "desk": "sim-0009"}
     assert maths.refusal("POST", "/lessons", elsewhere) == (409, "in_lesson")
 
@@ -176,6 +178,11 @@ def test_a_refusal_names_its_cause(school, maths, request_, status, code, words)
     answer = maths.call(*request_)
     assert (answer.status, answer.json["code"]) == (status, code)
     assert words in answer.json["error"]
+
+
+def test_a_client_that_is_still_sending_gets_its_refusal(maths):
+    huge = b" " * 20_000_000
+    assert maths.refusal("POST", "/roster", huge, connection="close") == (413, "too_large")
 
 
 def test_by_default_no_other_site_may_call_or_embed(school, maths):

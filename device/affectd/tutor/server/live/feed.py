@@ -74,6 +74,17 @@ class Post(NamedTuple):
     perishable: bool  # whether it is yet to be marked `late`, once it is old
 
 
+class FeedBell(asyncio.Event):
+    """Rings for a reader. No post before the one numbered `first` was for that reader."""
+
+    first = 0
+
+    def ring(self, number: int) -> None:
+        if not self.is_set():
+            self.first = number
+            self.set()
+
+
 def channel_of(lesson_id: str) -> str:
     """A reader follows classes by their keys, or a lesson by this, which is no class's key."""
     return f"\0{lesson_id}"
@@ -90,7 +101,7 @@ class Feed:
         self.endings: OrderedDict[str, tuple[str, EndCause]] = OrderedDict()  # with the class
         self._posts: list[Post] = []
         self._dropped: OrderedDict[str, int] = OrderedDict()  # each channel's last lost number
-        self._readers: dict[str, set[asyncio.Event]] = {}
+        self._readers: dict[str, set[FeedBell]] = {}
         self._groups: dict[LiveLesson, str] = {}  # as each open lesson's learner had it
         self._unstored: set[LiveLesson] = set()  # ended, with posts yet to be dropped
         self._due: set[LiveLesson] = set()  # to be dropped at the next `tidy`
@@ -119,7 +130,7 @@ class Feed:
         )
         for channel in (group, channel_of(lesson.record.id)):
             for reader in self._readers.get(channel, ()):
-                reader.set()
+                reader.ring(self.last)
         if len(self._posts) > MAX_POSTS:
             self._drop_oldest(MAX_POSTS // 50)
 
@@ -204,9 +215,9 @@ class Feed:
         return max(self._dropped.get(each, 0) for each in channels)
 
     @contextmanager
-    def reading(self, channels: Collection[str]) -> Iterator[asyncio.Event]:
-        """Yields an event that is set whenever these channels have news."""
-        news = asyncio.Event()
+    def reading(self, channels: Collection[str]) -> Iterator[FeedBell]:
+        """Yields a bell that rings whenever these channels have news."""
+        news = FeedBell()
         for each in channels:
             self._readers.setdefault(each, set()).add(news)
         try:
@@ -220,4 +231,4 @@ class Feed:
     def wake_readers(self) -> None:
         for readers in self._readers.values():
             for reader in readers:
-                reader.set()
+                reader.ring(self.last + 1)

@@ -80,8 +80,11 @@ class Audit:
             self.flush()
         self._db.close()
 
-    def add(self, entry: Entry, roster: Set[str] = frozenset()) -> None:
-        """Of the entry's learners, only those on `roster` are named. The rest are counted."""
+    def add(self, entry: Entry, roster: Set[str] = frozenset(), *, later: bool = False) -> None:
+        """Of the entry's learners, only those on `roster` are named. The rest are counted.
+
+        With `later`, it is written with the next flush.
+        """
         if entry.kind in ("viewed", "refused"):
             now_s = time.monotonic()
             if now_s - self._noted_s.get(entry, -REPEAT_S) < REPEAT_S:
@@ -91,8 +94,9 @@ class Audit:
         named = [subject for subject in entry.subjects if subject in roster]
         self._named.update(named)
         self._waiting.append((time.time(), self._retention_s(), entry, named))
-        with suppress(sqlite3.Error):
-            self.flush()
+        if not later:
+            with suppress(sqlite3.Error):
+                self.flush()
 
     def flush(self) -> None:
         with self._db:

@@ -17,12 +17,12 @@ from affectd.tutor.server.storage.roster import Learner
 from affectd.tutor.server.storage.roster_file import ListedLearner, twice
 
 SAME, NEW, SKIP = "=same", "=new", "=skip"  # answers to a doubt, besides a pseudonym
-_FORGOTTEN = (
+FORGOTTEN = (
     "Someone with this name or ID was forgotten. "
     "If this is another learner, or they are back, use Add a learner."
 )
 NOT_MINE = "This learner is not in one of your classes."
-_NO_CLASS = "It names no class. Give one of yours above."
+NO_CLASS = "It names no class. Give one of yours above."
 
 
 @dataclass
@@ -127,7 +127,7 @@ class Planner:
             if self._bears(learner, entry.name) or (alike and _same_class(entry, learner)):
                 self._take(entry, step, learner)
         elif self._has_forgotten_id(entry) and self._hashes.bars(name=entry.name):
-            step.skip = _FORGOTTEN  # even if a classmate has the same name
+            step.skip = FORGOTTEN  # even if a classmate has the same name
 
     def _has_forgotten_id(self, entry: ListedLearner) -> bool:
         return self._hashes.bars(entry.subject, entry.school_id) or self._gone(entry.subject)
@@ -141,7 +141,7 @@ class Planner:
         self, entry: ListedLearner, step: Step, namesakes: list[Learner], answer: str
     ) -> None:
         if self._has_forgotten_id(entry) or self._hashes.bars(name=entry.name):
-            step.skip = _FORGOTTEN
+            step.skip = FORGOTTEN
             return
         alike = [e for e in namesakes if _same_class(entry, e) or not _ids_differ(entry, e)]
         if (holder := self._by_id.get(id_key(entry.school_id))) and holder not in alike:
@@ -164,7 +164,7 @@ class Planner:
         """What the file does not mention stays as it is. So does a name that has changed since."""
         group = base.group if entry.group is None else entry.group
         if not self._mine(group):
-            step.before, step.skip = None, NOT_MINE if group else _NO_CLASS
+            step.before, step.skip = None, NOT_MINE if group else NO_CLASS
             return
         step.withheld = [name for name in _refused(base) if entry.consent.get(name)]
         consent = {key: given for key, given in entry.consent.items() if key not in step.withheld}

@@ -1,5 +1,7 @@
 """Puts the API's routes together, behind its own checks of host and origin."""
 
+import asyncio
+from contextlib import suppress
 from functools import cache
 
 import msgspec
@@ -9,7 +11,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from affectd.tutor.server.api.platform.caller import Traffic
 from affectd.tutor.server.api.platform.errors import ERROR_HANDLERS, ApiError, Cause
@@ -17,6 +19,8 @@ from affectd.tutor.server.api.platform.openapi import DESCRIPTION_PATH, OPERATIO
 from affectd.tutor.server.api.platform.operation import route_of
 from affectd.tutor.server.api.web import UNKNOWN_HOST
 from affectd.tutor.server.hub import Hub
+
+_DRAIN_S = 2.0
 
 
 @cache
@@ -26,6 +30,32 @@ def _description() -> bytes:
 
 async def _describe(_: Request) -> Response:
     return Response(_description(), media_type="application/json")
+
+
+def _draining(receive: Receive, send: Send) -> tuple[Receive, Send]:
+    """Discards a request's unread body before the reply's last part is sent.
+
+    Closing the connection on a client that is still sending would reset it, and lose the refusal.
+    """
+    unread = True
+
+    async def noting() -> Message:
+        nonlocal unread
+        message = await receive()
+        unread = message.get("more_body", False)
+        return message
+
+    async def sending(message: Message) -> None:
+        if unread and message["type"] == "http.response.body" and not message.get("more_body"):
+            await send({**message, "more_body": True})
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_DRAIN_S):
+                    while unread:
+                        await noting()
+            message = {"type": "http.response.body"}
+        await send(message)
+
+    return noting, sending
 
 
 def make_api(hub: Hub, origin: str) -> ASGIApp:
@@ -52,6 +82,6 @@ def make_api(hub: Hub, origin: str) -> ASGIApp:
             refusal = ApiError(Cause.UNKNOWN_HOST, UNKNOWN_HOST)
         elif sender != own and sender not in named:
             refusal = ApiError(Cause.NOT_ALLOWED, "This origin is not named in [api] origins.")
-        await (refusal.response() if refusal else shared)(scope, receive, send)
+        await (refusal.response() if refusal else shared)(scope, *_draining(receive, send))
 
     return guarded

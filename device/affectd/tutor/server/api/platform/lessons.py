@@ -7,7 +7,6 @@ import msgspec
 from starlette.responses import Response
 
 from affectd.common.errors import InputError
-from affectd.protocol.commands import Error
 from affectd.protocol.status import PausedBy
 from affectd.protocol.topics import Address
 from affectd.tutor.server.api import views
@@ -19,7 +18,7 @@ from affectd.tutor.server.api.platform.operation import Operation
 from affectd.tutor.server.api.platform.turns import LessonTurns
 from affectd.tutor.server.api.web import reply
 from affectd.tutor.server.live.lesson import LiveLesson
-from affectd.tutor.server.live.messenger import REFUSALS, RefusedError
+from affectd.tutor.server.live.messenger import RefusedError
 from affectd.tutor.server.live.tasks import TaskReport
 
 LONGEST_KEY = 200
@@ -93,7 +92,6 @@ async def start_lesson(caller: Caller, asked: shapes.LessonRequest) -> Response:
         lesson = await hub.conductor.start(subject, "/".join(unit), asked.minutes, caller.token.id)
     finally:
         starts.pop(subject).set()
-    hub.save_lessons()
     return reply(_shown(caller, lesson), 201)
 
 
@@ -117,9 +115,13 @@ async def get_lesson(caller: Caller, _: None) -> shapes.OpenLesson | shapes.Clos
 
 async def end_lesson(caller: Caller, _: None) -> shapes.ClosedLesson:
     """Ends a lesson. Ending it again changes nothing."""
-    found = caller.find_lesson(lesson_id := caller.request.path_params["lesson"])
+    hub, lesson_id = caller.hub, caller.request.path_params["lesson"]
+    found = caller.find_lesson(lesson_id)
     if isinstance(found, LiveLesson):
-        await caller.hub.conductor.end([found])
+        hub.room.close([found])
+        hub.messenger.reconcile([found.record.unit])
+        await hub.save_together()
+        await hub.conductor.end([found])  # which waits for the unit
         found = "asked"
     return shapes.ClosedLesson(lesson_id, "ended", found)
 
@@ -137,8 +139,6 @@ async def _in_turn(
     async def send_if_allowed(command_id: str) -> msgspec.Struct:
         caller.check_token()
         caller.open_lesson(lesson.record.id)
-        if lesson.record.paused:
-            raise RefusedError(REFUSALS[Error.PAUSED])
         return await send(lesson, command_id)
 
     turns = caller.traffic.turns.setdefault(lesson, LessonTurns(caller.hub.room.clock))

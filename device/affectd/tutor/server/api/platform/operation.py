@@ -53,9 +53,11 @@ class Operation:
             raise InputError("The body must be a JSON object.")
         return validated(document, self.takes)
 
-    def _record(self, caller: Caller, kind: Kind) -> None:
+    async def _record(self, caller: Caller, kind: Kind) -> None:
         entry = caller.trail.entry(caller.token.author, kind, self.action)
-        caller.hub.audit.add(entry, caller.hub.school.learners.keys())
+        caller.hub.audit.add(entry, caller.hub.school.learners.keys(), later=True)
+        if kind != "viewed":
+            await caller.hub.save_together()
 
     async def answer(self, request: Request) -> Response:
         """A request is on record if it is refused a right, or its handler has noted whom it met."""
@@ -64,10 +66,10 @@ class Operation:
             result = await self.handler(caller, await self._parse(caller))
         except ApiError as refusal:
             if refusal.cause in (Cause.NOT_YOUR_CLASS, Cause.NOT_ALLOWED):
-                self._record(caller, "refused")
+                await self._record(caller, "refused")
             raise
         if caller.trail.learners or caller.trail.classes:
-            self._record(caller, "viewed" if self.method == "GET" else "changed")
+            await self._record(caller, "viewed" if self.method == "GET" else "changed")
         return result if isinstance(result, Response) else reply(result)
 
 

@@ -15,10 +15,21 @@ from affectd.tutor.server.api.platform.operation import Operation
 from affectd.tutor.server.storage.names import class_key, id_key, name_words, ordered_name
 from affectd.tutor.server.storage.roster import Consent, Learner
 from affectd.tutor.server.storage.roster_file import ListedLearner
-from affectd.tutor.server.storage.roster_plan import NEW, NOT_MINE, Planner, Step
+from affectd.tutor.server.storage.roster_plan import (
+    FORGOTTEN,
+    NEW,
+    NO_CLASS,
+    NOT_MINE,
+    Planner,
+    Step,
+)
 
 MAX_ROSTER_BYTES = 1_000_000
 _NAMESAKE = 'It may be a learner who is on the roster. Send that one\'s subject, or "new": true.'
+_REWORDED = {
+    NO_CLASS: "A new learner needs a class.",
+    FORGOTTEN: "Someone with this name or ID was forgotten. Only a teacher can add them again.",
+}
 _SOMEONE_ELSE = (
     "That name or school ID is not this learner's, and their consent must not pass to someone "
     "else. A teacher can make the change."
@@ -83,7 +94,7 @@ def _vet(caller: Caller, step: Step) -> None:
 
 def _result(step: Step, dry_run: bool) -> shapes.RowResult:
     if step.after is None:
-        reason = step.skip or _NAMESAKE
+        reason = _REWORDED.get(step.skip, step.skip) or _NAMESAKE
         return shapes.RowResult("skipped", None, reason, [e.subject for e in step.maybe], [])
     if step.before is None:
         return shapes.RowResult(

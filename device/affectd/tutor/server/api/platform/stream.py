@@ -29,7 +29,6 @@ MESSAGES = {
 STREAMS_PER_LESSON = 4
 _QUIET_S = 10.0  # proxies close a connection that stays silent
 _AT_ONCE = 200  # posts, which bounds what waits for a slow reader
-_GATHER_S = 0.0
 
 
 def _message(number: int, name: str, data: bytes) -> bytes:
@@ -106,7 +105,7 @@ class _FeedReader:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(min(written_s + quiet_s, until_s) - clock()):
                             await news.wait()
-                    await asyncio.sleep(_GATHER_S if chunk else 0)
+                    self._place = news.first - 1 if news.is_set() else self._feed.last
 
 
 class _EventStream(StreamingResponse):
