@@ -1,10 +1,12 @@
 """'make pictures': retakes the pictures of the teacher's guide, from the simulated class."""
 
 import io
+import random
 import re
 import subprocess
 import sys
 from contextlib import closing
+from typing import Any
 
 from PIL import Image
 from playwright.sync_api import Locator, Page, expect, sync_playwright
@@ -13,6 +15,12 @@ from fetch import ROOT
 
 _FOLDER = ROOT / "docs" / "pictures"
 _HISTORY_S = 100  # long enough for the tiles to show some history, and a variety of states
+_TASKS = {  # each item's skill, and the chance of a right answer
+    "1/4 + 2/4": ("Adding fractions", 0.9),
+    "1/2 + 1/3": ("Adding fractions", 0.2),
+    "Which is larger: 2/3 or 3/5?": ("Comparing fractions", 0.6),
+    "Put five fractions in order": ("Comparing fractions", 0.4),
+}
 
 
 def _save(view: Page | Locator, name: str) -> None:
@@ -24,13 +32,48 @@ def _press(page: Page, name: str) -> None:
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def _call(page: Page, address: str, path: str, body: Any = None, code: str = "") -> Any:
+    headers = {"X-Affectd": "1"} | ({"Authorization": f"Bearer {code}"} if code else {})
+    method, url = "GET" if body is None else "POST", f"{address.rstrip('/')}/api/{path}"
+    return page.request.fetch(url, method=method, headers=headers, data=body).json()
+
+
+def _lessons(page: Page, address: str) -> dict[str, list[str]]:
+    return {"lessons": [each["lesson"] for each in _call(page, address, "teacher/glance")["tiles"]]}
+
+
+def _work_through_tasks(page: Page, address: str) -> None:
+    """Stands in for a learning program, for as long as the tiles need to fill."""
+    slips = _call(page, address, "teacher/links", _lessons(page, address))["slips"]
+    rng, each_s = random.Random(0), _HISTORY_S / len(_TASKS)
+    for item, (skill, chance) in _TASKS.items():
+        page.wait_for_timeout(each_s * 1000)
+        for slip in slips:
+            outcome = "right" if rng.random() < chance else rng.choice(["wrong", "wrong", "hint"])
+            task = {"outcome": outcome, "item": item, "skill": skill, "time_on_task_s": each_s - 5}
+            _call(page, address, "learner/task", task, slip["code"])
+
+
+def _history(page: Page, address: str) -> None:
+    _call(page, address, "teacher/end", _lessons(page, address))
+    page.set_viewport_size({"width": 1100, "height": 900})
+    page.goto(f"{address}#history")
+    _press(page, "Timeline of Alder")
+    expect(page.locator(".timeline")).to_be_visible()
+    _save(page.get_by_role("dialog"), "timeline")
+    page.keyboard.press("Escape")
+    _press(page, "Tasks across a class")
+    expect(page.locator(".bands").first).to_be_visible()
+    _save(page.get_by_role("dialog"), "tasks")
+
+
 def _teacher(page: Page, address: str, name: str, password: str) -> None:
     page.goto(address)
     page.get_by_label("Name").fill(name)
     page.get_by_label("Password").fill(password)
     page.keyboard.press("Enter")
     expect(page.locator(".tile").first).to_be_visible()
-    page.wait_for_timeout(_HISTORY_S * 1000)
+    _work_through_tasks(page, address)
     _save(page, "class")
 
     dialog = page.get_by_role("dialog")
@@ -63,6 +106,7 @@ def main() -> None:
                 page.goto(link)
                 expect(page.locator(".guess")).to_be_visible()
                 _save(page, "learner-page")
+                _history(page, address)
         finally:
             demo.terminate()
 

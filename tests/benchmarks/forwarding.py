@@ -1,6 +1,7 @@
 """CPU time and memory for webhooks, xAPI and tasks, at the usual size and at ten times that.
 
-The receivers are mocks on loopback. Their own work is left out of the figures.
+The receivers are mocks on loopback. Their own work is left out of the figures. A client's memory
+includes the tests' helpers.
 """
 
 import multiprocessing

@@ -136,8 +136,9 @@ def test_no_event_is_lost_to_a_denial_an_outage_or_a_killed_uplink(desk, tutor, 
 def test_forgetting_leaves_no_trace_and_sends_nothing_more(desk, tutor, broker):
     broker.allow("read #", "write +/+/+/+/command", "write +/+/+/+/reply", "write +/+/+/+/status")
     begin(desk, tutor, subject="to-be-forgotten", store=True)
-    tutor.ask("task_outcome", outcome="wrong")
+    assert tutor.ask("task_outcome", outcome="skipped", item="an item's text", skill="½")["ok"]
     reach(tutor, 1)
+    assert b"an item's text" not in desk.on_disk() + desk.log.encode()
     feel(tutor, "confused")
     eventually(
         lambda: b"to-be-forgotten" in (desk.folder / "state/uplink/outbox.sqlite").read_bytes()

@@ -25,7 +25,7 @@ function listing(noun, rows, most) {
 
 const LIMITS = [
   "These are guesses from sensors, with the learners’ own reports. They miss a good deal, so “Few or none” does not show that a task went well.",
-  "A feeling that went with a task may have another cause. Wrong answers also make a unit lean towards confused or frustrated.",
+  "A feeling that went with a task may have another cause, such as the task before. Wrong answers also make a unit lean towards confused or frustrated.",
   "Learners count only with consent to keep history, once their lesson has ended, and if enough was sensed. Each counts once, with the month’s first such lesson.",
   "So that no figure shows one child, learners are counted in fives, and there are no exact numbers. “Some” is from a fifth of them, and at least two.",
 ];
