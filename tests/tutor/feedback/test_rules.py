@@ -66,6 +66,8 @@ def test_help_with_frustration_escalates():
     [
         ("right right right", "harder_task"),
         ("wrong hint wrong", "easier_task"),
+        ("wrong hint skipped wrong", "easier_task"),
+        ("skipped skipped skipped", "activating_stimulus"),
         ("right right wrong right", "activating_stimulus"),
     ],
 )

@@ -76,7 +76,7 @@ class RecordStore:
         return answer
 
 
-class Backlog(Protocol[Key]):
+class WaitingStatements(Protocol[Key]):
     """Statements that wait on disk."""
 
     def oldest(self, count: int) -> list[tuple[Key, bytes]]:
@@ -96,7 +96,7 @@ class StatementSender(Generic[Key]):
     Each request reads the backlog anew, so a statement that was erased is not tried again.
     """
 
-    def __init__(self, store: RecordStore, backlog: Backlog[Key]) -> None:
+    def __init__(self, store: RecordStore, backlog: WaitingStatements[Key]) -> None:
         self.fault, self.sent, self.refused = "", 0, 0
         self._store, self._backlog = store, backlog
         self._size = self._largest = BATCH
