@@ -9,9 +9,10 @@ import pytest
 from affectd.common.errors import InputError
 from affectd.fusion.table import shipped_table
 from affectd.protocol.labels import STATES
+from affectd.protocol.topics import Address
 from affectd.scoring.metrics import count_interval
 from affectd.scoring.page import Page
-from affectd.study import pilot
+from affectd.study import pilot, recorded
 from affectd.study.columns import columns
 from affectd.study.false_alarms import AlarmCounts
 from affectd.study.groups import splits, with_groups
@@ -19,8 +20,10 @@ from affectd.study.labels import Label, LabelSet
 from affectd.study.lesson_files import read_lessons
 from affectd.study.pilot_report import score_pilot
 from affectd.study.recorded import RecordedLesson
+from affectd.study.saved_events import events_of
 from affectd.study.table_writer import write_seconds
-from affectd.tutor.feedback.rules import load_rules
+from affectd.tutor.client.delivery import Delivery
+from affectd.tutor.feedback.rules import Advisor, load_rules
 from support.programs import affectd, json_lines
 
 LEARNERS = [f"p{n:02}" for n in range(10)]
@@ -104,6 +107,27 @@ def test_an_alarm_that_nobody_watched_is_neither_false_nor_diluted(table):
     mistaken = alarms(table, ("A", 90, 170, "confused"))
     assert mistaken["false alarms per hour, of frustrated"].count == 10
     assert mistaken["false alarms per calm hour"].count == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_leaving_out_idle_events_changes_no_action(seed):
+    rng, rules = np.random.default_rng(seed), load_rules()
+    spells = rng.integers(1, 15, 200)
+    rows = np.zeros((spells.sum(), recorded.WIDTH), int)
+    rows[:, recorded.SEQ] = rng.choice([1, 2], len(rows), p=[0.98, 0.02]).cumsum()
+    rows[:, recorded.OFFSET] = rng.choice(
+        [100, 1000, 3000], len(rows), p=[0.4, 0.58, 0.02]
+    ).cumsum()
+    rows[:, recorded.STATE] = rng.choice([1, 3, 4, 5], len(spells)).repeat(spells)
+    rows[:, recorded.SINCE], rows[:, recorded.SHARES] = 500, 80
+    made = RecordedLesson("ada", "one", rows)
+
+    def actions(events):
+        advisor = Advisor(rules)
+        return [a for e in events if (a := advisor.observe(Delivery(e, Address("s", "u"))))]
+
+    assert actions(events_of(made, rules)) == actions(events_of(made)) != []
+    assert len(list(events_of(made, rules))) < 0.8 * len(rows)
 
 
 def test_intervals_of_counts_match_the_published_tables():

@@ -6,6 +6,7 @@ Those take summed counts, or a stack of such sums, and give NaN where a score is
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,12 @@ def _resamples(people: int) -> Iterator[Array]:
     return (rng.integers(people, size=people) for _ in range(_RESAMPLES))
 
 
+@lru_cache(maxsize=8)
+def _times_drawn(people: int) -> Array:
+    """How often each resample draws each person. A report needs the same for many figures."""
+    return np.array([np.bincount(drawn, minlength=people) for drawn in _resamples(people)], float)
+
+
 def _middle_95(scores: Array) -> tuple[float, float]:
     defined = scores[~np.isnan(scores)]
     low, high = np.percentile(defined if len(defined) else np.nan, [2.5, 97.5])
@@ -127,8 +134,7 @@ def interval(
 
 def interval_of(score: Score, by_person: Array) -> tuple[float, float]:
     """The same interval, from counts that have a row for each person."""
-    people = len(by_person)
-    times = np.array([np.bincount(drawn, minlength=people) for drawn in _resamples(people)], float)
+    times = _times_drawn(len(by_person))
     scores = [score(np.tensordot(batch, by_person, 1)) for batch in np.split(times, 10)]
     return _middle_95(np.concatenate(scores))
 

@@ -24,7 +24,7 @@ _UNIT = Address("pilot", "pilot")
 def _alarms(lesson: RecordedLesson, rules: Rules) -> Iterator[tuple[float, State]]:
     """When a rule acts on a sensed state that is not calm. An answer to a report is no alarm."""
     advisor = Advisor(rules)
-    for event in events_of(lesson):
+    for event in events_of(lesson, rules):
         now = event.data
         acts = advisor.observe(Delivery(event, _UNIT))
         if acts and now.basis is not Basis.SELF_REPORT and now.state not in CALM:

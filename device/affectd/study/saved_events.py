@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from affectd.common.files import require_file
 from affectd.fusion.policy import MAX_GAP
@@ -18,8 +19,10 @@ from affectd.scoring.metrics import Array
 from affectd.study.lesson_files import is_log, read_lessons, read_log
 from affectd.study.recorded import (
     ACTED,
+    BASIS,
     NOTHING_SAID,
     OFFSET,
+    REPORTED,
     SAID,
     SEQ,
     SETTING,
@@ -74,10 +77,24 @@ def _published(rows: Array) -> Array:
     return np.asarray(events)
 
 
-def events_of(lesson: RecordedLesson) -> Iterator[Event]:
-    """Rebuilds a lesson's events, as far as the rules read them."""
-    for row in (_published(lesson.rows) if lesson.by_second else lesson.rows).tolist():
-        yield envelope(_NOWHERE, lesson.subject, _NEVER, _emotion(lesson.lesson, row))
+def _of_interest(rows: Array, rules: Rules) -> Array:
+    """Keeps only the ends of each stretch that no rule is about, which is most of a lesson."""
+    ruled = {rule.state for rule in rules.rules.values()}
+    idle = np.array([state not in ruled for state in State])[rows[:, STATE]]
+    kinds = np.where(idle & (rows[:, BASIS] != REPORTED), rows[:, STATE], np.nan)
+    ends = (np.diff(kinds, prepend=np.nan) != 0) | (np.diff(kinds, append=np.nan) != 0)
+    return np.asarray(rows[ends])
+
+
+def events_of(lesson: RecordedLesson, rules: Rules | None = None) -> Iterator[Event]:
+    """Rebuilds a lesson's events, as far as rules read them. With `rules`, only those they need."""
+    rows, event = _published(lesson.rows) if lesson.by_second else lesson.rows, None
+    for row in (_of_interest(rows, rules) if rules else rows).tolist():
+        data = _emotion(lesson.lesson, row)
+        event = (
+            replace(event, data=data) if event else envelope(_NOWHERE, lesson.subject, _NEVER, data)
+        )
+        yield event
 
 
 def events_in(paths: Iterable[Path]) -> Iterator[Event]:
