@@ -17,7 +17,9 @@ def progress_bar() -> Iterator[Callable[[float], None]]:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
-    bar = tqdm(total=1.0, bar_format=_FORMAT, delay=DELAY_S, leave=False, miniters=0)
+    bar = tqdm(
+        total=1.0, bar_format=_FORMAT, delay=DELAY_S, leave=False, miniters=0, smoothing=0.05
+    )
 
     def show(share: float) -> None:
         bar.update(share - bar.n)

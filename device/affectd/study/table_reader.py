@@ -32,7 +32,7 @@ class SecondsTable(NamedTuple):
 
 @lru_cache(maxsize=50_000)
 def _number(cell: str) -> float:
-    if cell.startswith("-"):
+    if cell.startswith(("-", "\N{MINUS SIGN}")):
         return -tables.number(cell[1:])
     return tables.number(cell)
 

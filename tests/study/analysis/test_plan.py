@@ -89,8 +89,9 @@ def test_any_name_becomes_an_id_of_its_own():
         .encode("cp1252"),
         LIST.replace(",", "\t").replace(",70,", ",0:01:10,").encode("utf-16"),
         workbook(study=LIST),
+        LIST.replace(",,,,,,", ",NA,NA,NA,NA,NA,").replace("ë", "e\N{COMBINING DIAERESIS}"),
     ],
-    ids=["clean", "german", "unicode", "workbook"],
+    ids=["clean", "german", "unicode", "workbook", "r-on-a-mac"],
 )
 def test_a_study_list_as_people_save_it(content):
     assert listed(content) == [
@@ -166,3 +167,8 @@ def test_the_study_list_is_an_input_too():
 def test_one_sound_file_cannot_go_with_many_videos():
     with pytest.raises(InputError, match="--audio is for one recording, and here are 2"):
         planned("a.mp4", "b.mp4", common=Recording(audio=Path("a.wav")))
+
+
+def test_one_plain_date_settles_the_order_of_the_others():
+    first, _ = listed("video,start\na.mp4,01/02/2027 09:15\nb.mp4,25/02/2027 09:15")
+    assert first.start == datetime(2027, 2, 1, 9, 15)

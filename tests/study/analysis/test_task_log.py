@@ -51,6 +51,7 @@ def test_a_time_of_day_is_on_the_starts_day(tasks):
 @pytest.mark.parametrize(
     ("row", "start", "message"),
     [
+        ("46418.3858,right", "2027-01-31T09:15", "a spreadsheet's day number"),
         ("5,maybe", None, r"tasks.csv:2: 'maybe' is no outcome"),
         ("2027-01-31 09:15:30,right", None, "give the recording's start"),
         ("2027-01-31T09:15:30Z,right", "2027-01-31T09:15", "give the recording's start one too"),

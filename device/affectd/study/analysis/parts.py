@@ -64,11 +64,10 @@ def notes_of(path: Path) -> PartNotes | None:
         return None
 
 
-def remove_parts(folder: Path, keep: Iterable[str] = ()) -> None:
-    """Removes the parts but for some keys, and the folder if that empties it."""
-    kept = {part_path(folder, key) for key in keep}
+def remove_parts(folder: Path) -> None:
+    """Removes the parts and their drafts, and the folder if that empties it."""
     for path in folder.iterdir():
-        if _OURS.fullmatch(path.name) and path not in kept:
+        if _OURS.fullmatch(path.name):
             path.unlink()
     with suppress(OSError):
         folder.rmdir()

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -85,7 +86,8 @@ def printable(name: object) -> str:
 
 
 def stem_of(path: Path) -> str:
-    return printable(Path(path.name.removesuffix(".gz")).stem.strip() or path.name)
+    stem = Path(path.name.removesuffix(".gz")).stem.strip() or path.name
+    return unicodedata.normalize("NFC", printable(stem))
 
 
 def _lesson_names(recording: Recording) -> Iterator[str]:

@@ -108,6 +108,10 @@ class StudyRun:
             yield folder
             if not self.failures:
                 parts.remove_parts(folder)
+        except KeyboardInterrupt:
+            if len(self._plan.recordings) > 1:
+                log.info("stopped; to go on from here, run the same again")
+            raise
         finally:
             if folder.exists() and not any(folder.iterdir()):
                 folder.rmdir()

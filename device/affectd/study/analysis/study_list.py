@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 MAX_RECORDINGS = 100_000
 _FILES = ("video", "audio", "eeg")
+_NAMES = ("subject", "lesson")
+_Readers = dict[str, Callable[[str], object]]
 
 
 def _file(*names: str) -> tuple[str, ...]:
@@ -58,17 +61,17 @@ def read_study(path: Path, common: Recording) -> list[Recording]:
             raise TableError("no header row with a column video, audio or eeg")
         tables.note_other_sheets(path, table)
         groups = _groups(table)
-        for row in table.rows:
-            if not any(map(str.strip, row[1])):
-                continue
-            if len(recordings) == MAX_RECORDINGS:
-                raise TableError(f"over {MAX_RECORDINGS:,} recordings")
+        filled = (row for row in table.rows if any(map(str.strip, row[1])))
+        if len(rows := list(islice(filled, MAX_RECORDINGS + 1))) > MAX_RECORDINGS:
+            raise TableError(f"over {MAX_RECORDINGS:,} recordings")
+        known = [tables.cells_by_column(row, table.places) for row in rows]
+        readers = _readers(path.parent, cells.day_first_in(row.get("start", "") for row in known))
+        for row, found in zip(rows, known, strict=True):
             if any(map(str.strip, row[1][len(table.headings) :])):
                 raise TableError("more cells than headings; put quotes round a comma", row[0])
             own = {name: cell for name, cell in tables.cells_by_column(row, groups).items() if cell}
-            found = tables.cells_by_column(row, table.places)
             try:
-                recordings.append(replace(common, groups=own, **_settings(found, path.parent)))
+                recordings.append(replace(common, groups=own, **_settings(found, readers)))
             except (ValueError, InputError) as error:
                 raise TableError(str(error), row[0]) from None
     if not recordings:
@@ -102,17 +105,21 @@ def _path(folder: Path, cell: str) -> Path:
     return folder / (name if os.path.exists(folder / name) else name.replace("\\", "/"))
 
 
-def _settings(row: dict[str, str], folder: Path) -> dict[str, Any]:
+def _readers(folder: Path, day_first: bool | None) -> _Readers:
+    return {
+        **dict.fromkeys(_COLUMNS, cells.seconds),
+        **dict.fromkeys(_NAMES, cells.name),
+        **dict.fromkeys((*_FILES, "tasks"), partial(_path, folder)),
+        "start": partial(cells.clock_time, day_first=day_first),
+    }
+
+
+def _settings(row: dict[str, str], readers: _Readers) -> dict[str, Any]:
+    row = {key: cell for key, cell in row.items() if key in _NAMES or not cells.is_empty(cell)}
     if not any(row.get(kind) for kind in _FILES):
         raise ValueError("the row names no video, audio or eeg file")
     if row.get("subject") == "":  # a merged cell, perhaps, which cannot be told from a slip
         raise ValueError("the subject is empty; fill it in on every row")
-    readers: dict[str, Callable[[str], object]] = {
-        **dict.fromkeys(_COLUMNS, cells.seconds),
-        **dict.fromkeys(("subject", "lesson"), tables.unguarded),
-        **dict.fromkeys((*_FILES, "tasks"), partial(_path, folder)),
-        "start": cells.clock_time,
-    }
     settings: dict[str, Any] = {}
     for key, cell in row.items():
         try:

@@ -1,5 +1,6 @@
 """Reads a task log: a learning program's own table, or the tutor's export of tasks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
@@ -32,6 +33,8 @@ _OUTCOMES = {
     **dict.fromkeys(("incorrect", "false", "no", "0"), Outcome.WRONG),
     "skip": Outcome.SKIPPED,
 }
+_SERIAL_DAY = re.compile(r"[45]\d{4}([.,]\d+)?")
+_UNIX_TIME = re.compile(r"\d{10}")
 
 _Entry = tuple[int, dict[str, str]]
 
@@ -55,7 +58,7 @@ class TaskLog:
                 if any((found := tables.cells_by_column(row, table.places)).values()):
                     if found.get("subject") == "":
                         raise TableError("the subject is empty; fill it in on every row", row[0])
-                    subject = tables.unguarded(found.get("subject", ""))
+                    subject = cells.name(found.get("subject", ""))
                     self._entries[subject.casefold()].append((row[0], found))
 
     def tasks_of(self, recording: Recording, *, only_one: bool) -> tuple[TaskResult, ...]:
@@ -64,11 +67,11 @@ class TaskLog:
         start = recording.start if "time" in self._columns else None
         if not start:
             entries = self._of_lesson(entries, recording, only_one)
-        tasks = []
+        tasks, day_first = [], cells.day_first_in(row.get("time", "") for _, row in entries)
         with tables.naming(self._path):
             for line, row in entries:
                 try:
-                    tasks.append(_task(row, start))
+                    tasks.append(_task(row, start, day_first))
                 except ValueError as error:
                     raise TableError(str(error), line) from None
         kept = (task for task in tasks if 0 <= task.time_s <= MAX_OFFSET_S)
@@ -94,26 +97,28 @@ class TaskLog:
         )
 
 
-def _task(row: dict[str, str], start: datetime | None) -> TaskResult:
+def _task(row: dict[str, str], start: datetime | None, day_first: bool | None) -> TaskResult:
     if (outcome := _OUTCOMES.get(row["outcome"].lower())) is None:
         raise ValueError(f"{row['outcome'][:40]!r} is no outcome; use {', '.join(Outcome)}")
-    spent_s = cells.seconds(row["time_on_task_s"]) if row.get("time_on_task_s") else None
+    spent = row.get("time_on_task_s", "")
+    spent_s = None if cells.is_empty(spent) else cells.seconds(spent)
     if spent_s and spent_s < 0:
         raise ValueError("the time on task is below zero")
-    return TaskResult(_offset_s(row, start), outcome, spent_s)
+    return TaskResult(_offset_s(row, start, day_first), outcome, spent_s)
 
 
-def _offset_s(row: dict[str, str], start: datetime | None) -> float:
+def _offset_s(row: dict[str, str], start: datetime | None, day_first: bool | None) -> float:
     """The clock time is preferred, because a log's own offsets may count from another start."""
-    text = row.get("time", "")
-    if not (start and text):
-        if not row.get("offset_s") and text and read_stamp(text).clock:
+    offset, text = row.get("offset_s"), row.get("time", "")
+    if _SERIAL_DAY.fullmatch(text) and (start or not offset):
+        raise ValueError(f"{text!r} looks like a spreadsheet's day number; format it as a date")
+    is_clock = ":" in text or _UNIX_TIME.match(text)
+    if not (start and is_clock):
+        if is_clock and not offset and read_stamp(text).clock:
             raise ValueError("the log has clock times, so give the recording's start")
-        return cells.seconds(row.get("offset_s") or text)
-    if ":" not in text and not read_stamp(text).clock:
-        return cells.seconds(row.get("offset_s") or text)
+        return cells.seconds(offset or text)
     dated = ":" not in text[:3]
-    time = cells.clock_time(text) if dated else cells.on_day(read_stamp(text), start)
+    time = cells.clock_time(text, day_first) if dated else cells.on_day(read_stamp(text), start)
     if time.tzinfo and not start.tzinfo:
         if not (row.get("local_date") and row.get("local_time")):
             raise ValueError("the log's times have a zone, so give the recording's start one too")
