@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 import pytest
 
+from affectd.common import tables
 from affectd.common.errors import InputError
 from affectd.protocol.events import envelope
 from affectd.protocol.pad import STATE_POINTS
@@ -103,6 +104,10 @@ def test_a_log_with_a_cut_off_line_gives_its_whole_lines(files, tmp_path, caplog
     (tmp_path / "cut.jsonl").write_bytes(b"".join(lines) + rest)
     assert read(tmp_path / "cut.jsonl") == read(tmp_path / "whole.jsonl")
     assert "cut.jsonl:6: an event is cut off" in caplog.text
+
+
+def test_three_decimals_before_an_exponent_are_no_thousands():
+    assert (tables.number("1.300E+01"), tables.number("1,300.5")) == (13, 1300.5)
 
 
 def numbers(pattern):

@@ -174,6 +174,23 @@ def test_a_point_at_any_kind_of_time(found, headings, cells):
     assert (label.lesson, label.window, label.state) == ("one", (60, 65), "interested")
 
 
+def test_a_boris_projects_own_variables_name_the_learner_and_rater_but_no_label(found):
+    text = table(
+        [
+            "Observation id",
+            "Emotion",
+            "Participant",
+            "Coder",
+            "Subject",
+            "Behavior",
+            "Start (s)",
+            "Stop (s)",
+        ],
+        ["take 1", "bored", "ada", "Al", "", "confused", 3, 9],
+    )
+    assert found(text).labels == [("ada", "one", "Al", 3, 9, "confused")]
+
+
 def test_a_workbook_with_real_times_in_its_cells(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Student", "Date", "Time", "Affect"])

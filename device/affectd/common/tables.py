@@ -20,7 +20,9 @@ LESSON_PREFIX = "lesson-"
 HEAD_CHARACTERS = 65_536  # enough to tell a table from another kind of file
 MAX_TITLE_LINES = 100
 _LONGEST_HEADING = 200
-_NUMBER = re.compile(r"\+?([1-9]\d{0,2}(?:[,. ']\d{3})+|\d*)(?:[.,](\d*))?([eE][+-]\d\d)?(%?)")
+_NUMBER = re.compile(
+    r"\+?([1-9]\d{0,2}(?:[,. ']\d{3})+(?![eE])|\d*)(?:[.,](\d*))?([eE][+-]\d\d)?(%?)"
+)
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _FORMULA_STARTS = tuple("=+-@\t\r'\uff1d\uff0b\uff0d\uff20")
 _NEGATIVE = re.compile(r"-\d+([.,]\d+)?")

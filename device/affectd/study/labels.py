@@ -8,18 +8,15 @@ from datetime import timedelta, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from affectd.common.errors import InputError
 from affectd.protocol.labels import State
 from affectd.protocol.pad import Point
-from affectd.scoring.metrics import Array
 from affectd.study.label_map import LabelMap, plain
 from affectd.study.observers.files import read_marks
 from affectd.study.observers.matching import NO_CLOCK, NO_LESSON, LessonSpan, Matcher, Placed
 from affectd.tutor.feedback.feelings import WORDS, ReportedMood, mood_at, word_at
 
-__all__ = ["Label", "LabelSet", "LessonSpan", "from_raters", "from_reports", "reports_in"]
+__all__ = ["Label", "LabelSet", "LessonSpan", "from_raters", "from_reports"]
 
 POINT_S = 5.0  # an observer looks, and then notes; a learner feels, and then reports
 SELF = ""  # the rater of a self-report
@@ -125,28 +122,6 @@ def from_raters(
     if not found.labels:
         raise InputError(f"{paths[0]}: {'; '.join(['no label to score', *found.notes()])}")
     return found
-
-
-def begins_a_report(made_s: Array, said: Array) -> Array:
-    """Which of the rows that echo self-reports are the first of theirs."""
-    new = np.diff(made_s, prepend=-np.inf) > 0.1
-    new[1:] |= np.diff(said, axis=0).any(axis=1)
-    return new
-
-
-def reports_in(
-    offset_s: Array, since_s: Array, reported: Array, pad: Array
-) -> list[tuple[float, Point]]:
-    """The time and point of each self-report, from the columns of a lesson's rows.
-
-    `reported` marks the rows that echo a real report. `pad` has three columns.
-    """
-    made_s, points = (offset_s - since_s)[reported], pad[reported].astype(float).round(2)
-    new = begins_a_report(made_s, points)
-    return [
-        (round(at_s, 2), (p, a, d))
-        for at_s, (p, a, d) in zip(made_s[new].tolist(), points[new].tolist(), strict=True)
-    ]
 
 
 def _said(point: Point) -> str:

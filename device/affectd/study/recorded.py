@@ -14,7 +14,7 @@ from affectd.protocol.events import HOLDS_S
 from affectd.protocol.labels import STATES, Attention, Basis, Cue, State
 from affectd.protocol.pad import Point
 from affectd.scoring.metrics import Array
-from affectd.study.labels import LessonSpan, begins_a_report
+from affectd.study.labels import LessonSpan
 
 # The columns of a row. Times and probabilities are in hundredths, and labels are indices.
 SEQ, OFFSET, SINCE, STATE, BASIS, ACTED = range(6)
@@ -49,6 +49,13 @@ def said_of(point: Iterable[float]) -> int:
 def point_of(said: int) -> Point:
     pleasure, arousal, dominance = ((byte - 100) / 100 for byte in said.to_bytes(3))
     return pleasure, arousal, dominance
+
+
+def _begins_a_report(made_s: Array, said: Array) -> Array:
+    """Which of the rows that echo self-reports are the first of theirs."""
+    new = np.diff(made_s, prepend=-np.inf) > 0.1
+    new[1:] |= np.diff(said, axis=0).any(axis=1)
+    return new
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +100,7 @@ class RecordedLesson:
         length_s = float(self.rows[-1, OFFSET] / 100)
         echoes = self.rows[(self.rows[:, BASIS] == REPORTED) & (self.rows[:, ACTED] == 0)]
         made_s = (echoes[:, OFFSET] - echoes[:, SINCE]) / 100
-        new = begins_a_report(made_s, echoes[:, [SAID, STATE]])
+        new = _begins_a_report(made_s, echoes[:, [SAID, STATE]])
         reports = [
             (at_s, tuple(State)[row[STATE]] if row[SAID] == NOTHING_SAID else point_of(row[SAID]))
             for at_s, row in zip(made_s[new].tolist(), echoes[new].tolist(), strict=True)

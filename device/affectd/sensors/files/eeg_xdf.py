@@ -57,6 +57,8 @@ def _eeg_stream(path: Path, streams: Sequence[XdfStream]) -> XdfStream:
     signals = [each for each in signals if each.rate_hz >= _LEAST_RATE_HZ] or signals
     if not signals:
         raise InputError(f"{path}: no EEG stream with samples; it has {names(streams) or 'none'}")
+    # The OpenBCI GUI gives its spectrum the type EEG too, with a channel for each frequency.
+    signals = [each for each in signals if merit(each)[1] or each.width <= 64] or signals
     most = max(map(merit, signals))
     if len(best := [each for each in signals if merit(each) == most]) > 1:
         raise InputError(
@@ -103,7 +105,7 @@ def _scales(stream: XdfStream, rows: Sequence[int], first: Sequence[Timed]) -> N
     values = np.nan_to_num(np.concatenate([values for _, values in first])[:, rows])
     swing = np.ptp(values * scales, axis=0).max()
     in_volts = 0 < swing < _LEAST_SWING_UV and all(units[row].lower() in _UNSTATED for row in rows)
-    return scales * (1e6 if in_volts else 1)
+    return np.asarray(scales * (1e6 if in_volts else 1))
 
 
 def _blocks(path: Path, channels: Sequence[str], beside_video: bool) -> Iterator[EegBlock]:

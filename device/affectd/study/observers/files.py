@@ -26,7 +26,7 @@ def read_marks(path: Path, label_map: LabelMap) -> Marks:
     else:
         with tables.naming(path):
             found = _table(path, label_map, own)
-    for mark in found.marks:
+    for mark in (each for each in found.marks if label_map.names_a_state([each.word])):
         if mark.end and mark.end.seconds > 2 * DAY_S:
             raise InputError(f"{mark.where}: over a day; times count from the lesson's start")
         if mark.end and mark.end.seconds <= mark.start.seconds:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from affectd.common.sheets import TableError
 from affectd.common.tables import Table, cells_by_column, letters
-from affectd.study.label_map import LabelMap
+from affectd.study.label_map import LabelMap, plain
 from affectd.study.observers.marks import Mark, Whose, stem_of
 from affectd.study.observers.times import DAY_S, Stamp, read_day, read_stamp
 
@@ -73,19 +73,29 @@ class HeadedTable:
             if stated.get(name) and "status" in table.places
         }
         self._boris = "observation" in {*table.places, *self._stated}
+        # BORIS adds a column for each of a project's own variables, whatever they are called.
+        self._places = dict(table.places)
+        if self._boris and "behavior" in names:
+            self._places["state"] = names.index("behavior")
+        if self._boris and (own := [n for n in names if n in COLUMNS["subject"][1:]]):
+            self._places["participant"] = names.index(own[0])
 
     def marks(self, own: tuple[str, ...]) -> Iterator[Mark]:
         begun: dict[tuple[Whose, str, str], Mark] = {}
         for line, cells in self._table.rows:
             if not "".join(cells).strip() or cells == self._table.headings:
                 continue
-            row = self._stated | cells_by_column((line, cells), self._table.places)
+            row = self._stated | cells_by_column((line, cells), self._places)
             try:
                 mark = self._mark(f"{self._path}:{line}", row, self._word(row, cells), own)
             except ValueError as error:
                 raise TableError(str(error), line) from error
             status = row.get("status", "").upper() if mark.end is None else ""
-            key = (mark.whose._replace(hints=mark.whose.hints[:1], media=()), mark.rater, mark.word)
+            key = (
+                mark.whose._replace(hints=mark.whose.hints[:1], media=()),
+                mark.rater,
+                plain(mark.word),
+            )
             if status == "START":
                 if key in begun:
                     raise TableError(f"{mark.word[:40]!r} starts again before its STOP", line)
@@ -118,7 +128,8 @@ class HeadedTable:
         # BORIS has added the observation's time offset to the video's times.
         shift = re.fullmatch(r"-?\d{1,5}(\.\d+)?", row.get("shift", "").replace(",", "."))
         media = ((video, -float(shift[0])),) if shift else ()
-        whose = Whose(subject, row.get("lesson", ""), (part, video, *own), media)
+        hints = (part, row.get("participant", ""), video, *own)
+        whose = Whose(subject, row.get("lesson", ""), hints, media)
         rater = row.get("rater") or f"{self._path}:{part}".removesuffix(":")
         return Mark(where, whose, rater, *self._times(row), word)
 
@@ -147,6 +158,8 @@ class HeadedTable:
             return start, start._replace(
                 seconds=start.seconds + end.seconds
             ) if end.seconds else None
+        if self._boris and start == end:
+            return start, None
         if start.day != end.day:  # over midnight
             end = end._replace(seconds=end.seconds + DAY_S)
         return start, end
