@@ -24,7 +24,7 @@ _NUMBER = re.compile(
     r"\+?([1-9]\d{0,2}(?:[,. ']\d{3})+(?![eE])|\d*)(?:[.,](\d*))?([eE][+-]\d\d)?(%?)"
 )
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_FORMULA_STARTS = tuple("=+-@\t\r'\uff1d\uff0b\uff0d\uff20")
+FORMULA_STARTS = tuple("=+-@\t\r'\uff1d\uff0b\uff0d\uff20")
 _NEGATIVE = re.compile(r"-\d+([.,]\d+)?")
 
 Columns = Mapping[str, Sequence[str]]
@@ -62,7 +62,7 @@ def number(cell: str) -> float:
 
 def guarded(text: str) -> str:
     """Returns text as a cell that no spreadsheet will run as a formula."""
-    risky = text.lstrip(" ").startswith(_FORMULA_STARTS) and not _NEGATIVE.fullmatch(text)
+    risky = text.lstrip(" ").startswith(FORMULA_STARTS) and not _NEGATIVE.fullmatch(text)
     return f"'{text}" if risky else text
 
 

@@ -60,3 +60,8 @@ def test_a_time_of_day_is_on_the_starts_day(tasks):
 def test_what_cannot_be_placed_is_refused(tasks, row, start, message):
     with pytest.raises(InputError, match=message):
         tasks(f"time,outcome\n{row}", start)
+
+
+def test_lessons_at_the_same_time_are_not_mixed(tasks):
+    text = "lesson,time,outcome\na,09:15:10,right\nb,09:15:20,wrong"
+    assert tasks(text, "2027-01-31T09:15", lesson="b") == [(20, "wrong", None)]

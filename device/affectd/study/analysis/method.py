@@ -2,7 +2,6 @@
 
 import hashlib
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +40,8 @@ def _software() -> dict[str, Any]:
 
 
 def _versions() -> list[tuple[str, str]]:
+    from importlib import metadata  # slow to load
+
     found = (each for name in _LIBRARIES for each in metadata.distributions(name=name))
     return [(each.name, each.version) for each in found]
 

@@ -1,6 +1,7 @@
 """What is known about a recording before it is analysed, and how its lesson gets a name."""
 
 import hashlib
+import logging
 import os
 import re
 import unicodedata
@@ -17,6 +18,8 @@ from affectd.protocol.events import Emotion, Event, envelope
 from affectd.protocol.schema import ID_PATTERN
 from affectd.protocol.topics import Address
 from affectd.unit.engine.seconds import Second
+
+log = logging.getLogger(__name__)
 
 MAX_OFFSET_S = 24 * 3600
 _NO_START = datetime.fromtimestamp(0, UTC)  # counting from 1970 keeps two runs identical
@@ -106,7 +109,17 @@ def _lesson_names(recording: Recording) -> Iterator[str]:
 
 def named(recordings: Sequence[Recording]) -> list[Recording]:
     """Fills in subjects and lessons from the files' names, so that no two lessons are alike."""
-    recordings = [replace(r, subject=r.subject or stem_of(r.main_file)) for r in recordings]
+    stems = Counter(stem_of(each.main_file) for each in recordings if not each.subject)
+    if repeated := [stem for stem, count in stems.items() if count > 1]:
+        log.info(
+            "files with one stem, such as %s, are taken for one learner's lessons; "
+            "if they are not, name the subjects in a study list",
+            repeated[0],
+        )
+    recordings = [
+        replace(r, subject=printable(r.subject) or stem_of(r.main_file), lesson=printable(r.lesson))
+        for r in recordings
+    ]
     choices = [list(_lesson_names(each)) for each in recordings]
     uses = Counter(name.casefold() for names in choices for name in names)
     taken: set[str] = set()

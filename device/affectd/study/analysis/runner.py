@@ -43,7 +43,7 @@ class StudyRun:
         if workers is not None and workers < 1:
             raise InputError("--jobs must be 1 or more")
         self._plan, self._workers, self._on_progress = plan, workers or usable_cores(), on_progress
-        self._method = method_of(plan.config)
+        self._method: dict[str, Any] = {}
         self._results: dict[int, JobResult] = {}
         self._folder = Path()
         recordings = plan.recordings
@@ -77,18 +77,20 @@ class StudyRun:
 
         A lone recording's error is raised. Among many, each is logged and listed in `failures`.
         """
-        table, address = self._plan.outputs.table, self._plan.config.unit.address
+        table = self._plan.outputs.table
+        alone = len(self._plan.recordings) == 1
+        if not (alone and on_event and not table):  # what is only printed need not be hashed
+            self._method = method_of(self._plan.config)
         with self._parts_folder(table) as self._folder:
             if table and not needs_events:
                 description.recover_parts(table, self._method, self._folder)
             jobs = list(self._jobs(needs_events))
-            if len(self._plan.recordings) == 1:
+            if alone:
                 self._run_here(jobs[0][1], on_event)
             else:
                 self._run_in_workers(jobs)
-                for recording, path in self.parts if on_event else ():
-                    for emotion in parts.emotions_in(path):
-                        on_event(recording.event(address, emotion))  # type: ignore[misc]
+                if on_event:
+                    self._tell(on_event)
             if table and self.parts:
                 rows = (each.row(s) for each, path in self.parts for s in parts.seconds_in(path))
                 write_seconds(table, self.columns, rows)
@@ -128,10 +130,8 @@ class StudyRun:
                     raise
                 self._note(index, JobResult(error=error))
                 continue
-            yield (
-                index,
-                Job(each, tasks, self._plan.config, self._method, self._folder, needs_events),
-            )
+            job = Job(each, tasks, self._plan.config, self._method, self._folder, needs_events)
+            yield index, job
 
     def _run_here(self, job: Job, on_event: Callable[[Event], None] | None) -> None:
         outputs, recording = self._plan.outputs, job.recording
@@ -148,7 +148,7 @@ class StudyRun:
             if outputs.annotate:
                 watchers.append(stack.enter_context(_filming(recording, outputs.annotate)))
             results = play_job(job, self._on_progress, watchers, on_emotion)
-            if on_event and not outputs.table:  # only printed, so nothing need be hashed or kept
+            if not job.method:  # only printed, so there is no part to keep
                 deque(results, maxlen=0)
                 self._note(0, JobResult())
             else:
@@ -168,6 +168,11 @@ class StudyRun:
                 share = 1.0 if isinstance(news, JobResult) else news
                 done, shares[index] = done + (share - shares[index]) * sizes[index], share
                 self._on_progress(min(1.0, done / total))
+
+    def _tell(self, on_event: Callable[[Event], None]) -> None:
+        for recording, path in self.parts:
+            for emotion in parts.emotions_in(path):
+                on_event(recording.event(self._plan.config.unit.address, emotion))
 
     def _note(self, index: int, result: JobResult) -> None:
         self._results[index] = result

@@ -65,7 +65,7 @@ class TaskLog:
         """Returns a recording's tasks in order. `only_one`: its learner has no other recording."""
         entries = self._entries[recording.subject.casefold() if "subject" in self._columns else ""]
         start = recording.start if "time" in self._columns else None
-        if not start:
+        if not (start and "subject" in self._columns):  # together, these two tell the lesson
             entries = self._of_lesson(entries, recording, only_one)
         tasks, day_first = [], cells.day_first_in(row.get("time", "") for _, row in entries)
         with tables.naming(self._path):
@@ -93,7 +93,7 @@ class TaskLog:
             return list(entries)
         raise InputError(
             f"{self._path}: cannot tell which of its lessons is {recording.lesson}; "
-            "give the recording's start, or name its lesson as the log does"
+            "name the lesson as the log does, or use subjects and clock times"
         )
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import astuple, replace
 
+from affectd.common.tables import FORMULA_STARTS
 from affectd.protocol.labels import SensorKind
 from affectd.protocol.schema import Closed, Id
 from affectd.tutor.server.storage.names import class_key
@@ -17,7 +18,6 @@ LONGEST_LINE = 80
 DETAILS = {"name": "name", "group": "class", "desk": "desk", "school_id": "school ID"}
 LINE_PATTERN = r"^[^\x00-\x1f]*$(?!\n)"
 DESK_PATTERN = r"^([\w.-]{1,64}(/[\w.-]{1,64})?)?$(?!\n)"
-FORMULA_STARTS = tuple("=+-@\t\r'\uff1d\uff0b\uff0d\uff20")
 Line = Annotated[
     str, Meta(pattern=LINE_PATTERN, max_length=LONGEST_LINE, description="up to 80 plain letters")
 ]

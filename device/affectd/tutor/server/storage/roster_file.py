@@ -6,6 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 from affectd.common import tables
 from affectd.common.sheets import MAX_COLUMNS, Row, TableError
+from affectd.common.tables import FORMULA_STARTS
 from affectd.protocol.schema import ID_PATTERN, ID_RULE
 from affectd.tutor.server.storage import roster
 from affectd.tutor.server.storage.names import class_key, id_key, ordered_name
@@ -79,7 +80,7 @@ class Column(NamedTuple):
 
 
 def _typed(cell: str) -> str:
-    guarded = cell.startswith("'") and cell[1:].startswith(roster.FORMULA_STARTS)
+    guarded = cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS)
     return " ".join(cell[guarded:].split())
 
 
