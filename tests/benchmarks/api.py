@@ -26,7 +26,7 @@ from support.http_api import Platform
 from support.mosquitto import Mosquitto
 from support.pages import Server
 from support.programs import AFFECTD, eventually
-from support.usage import cpu_s, memory_mb
+from support.usage import cpu_s, memory_mb, written_bytes
 
 WORKERS = 30  # as a platform's web server has
 
@@ -35,9 +35,10 @@ WORKERS = 30  # as a platform's web server has
 def measured(server, name):
     """Yields a list for remarks."""
     pid, began_s, remarks = server.process.pid, time.monotonic(), []
-    before_s = cpu_s(pid)
+    before_s, before_bytes = cpu_s(pid), written_bytes(pid)
     yield remarks
     figures = f"{time.monotonic() - began_s:.2f} s; CPU {cpu_s(pid) - before_s:.2f} s"
+    figures += f"; {(written_bytes(pid) - before_bytes) / 1e6:.1f} MB written"
     print(f"  {name}: {'; '.join([figures, f'{memory_mb(pid):.0f} MB', *remarks])}")
 
 

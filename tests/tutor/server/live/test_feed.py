@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from affectd.protocol.topics import Address
 from affectd.tutor.feedback.rules import Action, Kind, Tone
+from affectd.tutor.server.api.platform import stream
 from affectd.tutor.server.live import feed as feeds
 from affectd.tutor.server.live.lesson import LiveLesson
 from affectd.tutor.server.storage.roster import Consent, Learner
@@ -102,3 +103,10 @@ def test_a_withdrawal_a_move_or_forgetting_takes_the_learners_posts(room, change
 def test_what_was_sensed_after_a_pause_goes(room):
     room.feed.drop_since(lesson_with_posts(room, "ada", 4), 1.5)
     assert kept(room, "7b") == ([0, 1], True)
+
+
+@pytest.mark.parametrize(("waited_s", "late"), [(4, None), (6, True)])
+def test_advice_that_has_waited_is_marked_as_late(room, waited_s, late):
+    lesson_with_posts(room, "ada", 1)
+    (post,), _ = room.feed.read({"7b"}, 0, 10)
+    assert json.loads(stream._written(post, waited_s).partition(b"data: ")[2]).get("late") is late
