@@ -13,7 +13,7 @@ from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from affectd.protocol.events import Event
 from affectd.protocol.schema import Closed, Count, Id
@@ -146,7 +146,8 @@ class Feed:
 
     def heard(self, lesson: LiveLesson, delivery: Delivery) -> None:
         if self.watched and (group := self._watched_group(lesson)):
-            message = StreamedEvent(*(*astuple(delivery.event), delivery.missed, delivery.late))
+            event = asdict(delivery.event)
+            message = StreamedEvent(**event, missed=delivery.missed, late=delivery.late)
             self._add(lesson, group, "emotion", message, message.data.offset_s)
 
     def advised(self, lesson: LiveLesson, action: Action) -> None:
