@@ -11,6 +11,7 @@ from dataclasses import replace as changed
 from itertools import islice
 from pathlib import Path
 
+import msgspec
 import pytest
 import tomlkit
 from msgspec.structs import replace
@@ -30,6 +31,7 @@ from affectd.unit.config import load_config
 from support.builders import resting_eeg
 from support.cyton import Cyton
 from support.desk import Desk
+from support.events import event
 from support.pages import Server
 from support.programs import affectd, eventually
 from support.rabbitmq import District
@@ -80,7 +82,7 @@ def status_of(client, holds):
 def node_of(district, site, client_id):
     def find():
         rows = district.nodes[0].control("list_mqtt_connections", "vhost", "client_id", "host")
-        return [row[2] for row in rows if row[:2] == [site, client_id]]
+        return [row[2] for row in rows if row[0] == site and row[1].startswith(client_id)]
 
     (address,) = eventually(find)
     return next(n for n in district.nodes if n.host == address.strip("{}").replace(",", "."))
@@ -140,7 +142,7 @@ def test_replacing_a_unit_disconnects_its_old_key_and_lets_the_new_one_in(distri
     shutil.copytree(district.config("north", "stolen").parent, folder, dirs_exist_ok=True)
     old, topic = load_config(folder / "unit.toml").broker, "affectd/v1/north/stolen/command"
     with connected(old, topic) as connection:
-        district.do("site", "north", "replace", "--unit", "stolen")
+        assert "1 added, 1 removed" in district.do("site", "north", "replace", "--unit", "stolen")
         with pytest.raises(BrokerError, match="dropped"):
             connection.wait(lambda: False)
     with pytest.raises(BrokerError, match="does not know our login"):
@@ -170,7 +172,22 @@ def test_a_stop_waits_for_a_unit_that_is_away_and_outlasts_the_doctor(district, 
         assert client.send("desk", commands.Resume).ok
 
 
-@pytest.mark.parametrize("client_id", ["affectd/north/desk", "affectd-tutor/reference"])
+def test_an_event_that_has_expired_is_not_delivered_even_from_behind_another(district):
+    spare = Address("north", "spare")
+    with Client.from_config(district.config("north"), session="away"):
+        pass
+    with connected(district.login("north", "spare"), spare.topic("command")) as connection:
+        taken = []
+        for seq, (lesson, expires_s) in enumerate([("a", None), ("b", 1), ("c", None)]):
+            payload = msgspec.json.encode(event(seq, spare, lesson))
+            connection.send(spare.topic("emotion"), payload, taken.append, expires_s=expires_s)
+        connection.wait(lambda: len(taken) == 3)
+    time.sleep(2)
+    with Client.from_config(district.config("north"), session="away") as client:
+        assert [each.event.data.lesson for each in islice(client.events(30), 2)] == ["a", "c"]
+
+
+@pytest.mark.parametrize("client_id", ["affectd/north/desk", "affectd-tutor/tutor-"])
 def test_the_reference_tutors_lesson_is_whole_although_a_node_dies(district, folder, client_id):
     server = Server(folder, "--config", district.config("north"))
     with unit(district, folder / "desk", "north") as desk, closing(server):

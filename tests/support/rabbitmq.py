@@ -95,14 +95,15 @@ class District:
 
     def __init__(self, folder, sites, schedulers=1):
         self.folder, self.port, self._epmd_port = folder, free_port(), free_port()
-        for site, units in sites.items():
-            place = ("--jurisdiction", "us-other", "--reviewed-on", "2027-01-01")
+        place = ("--jurisdiction", "us-other", "--reviewed-on", "2027-01-01")
+        for site in sites:
             self._quietly("site", site, "create", "--site", site, "--broker=localhost:8883", *place)
-            (roster := folder / f"{site}.csv").write_text("\n".join(["unit", *units]))
-            self._quietly("site", site, "unit", "--roster", roster)
         cluster = ("--nodes", ",".join(HOSTS), "--port", self.port)
         folders = ",".join(str(folder / site) for site in sites)
         self._quietly("district", "district", *cluster, "--sites", folders)
+        for site, units in sites.items():
+            (roster := folder / f"{site}.csv").write_text("\n".join(["unit", *units]))
+            self._quietly("site", site, "unit", "--roster", roster)
         self.nodes = [
             Node(folder / "district/nodes" / h, folder / h, self.port, self._epmd_port, schedulers)
             for h in HOSTS

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from affectd.cli.main import main
+from affectd.provision.district.running import differences
 from affectd.provision.site.folder import Folder
 from affectd.tutor.client.config import load_client_config
 
@@ -44,8 +45,12 @@ def login(folder, stem):
     return Folder(Path(folder)).identity(stem).certificate.subject.rfc4514_string()
 
 
+def definitions():
+    return json.loads(Path("district/definitions.json").read_text())
+
+
 def logins():
-    return set(Path("district/logins/logins.txt").read_text().splitlines())
+    return {each["name"] for each in definitions()["users"]}
 
 
 def test_it_has_a_dry_run_and_can_be_repeated():
@@ -66,7 +71,7 @@ def test_it_has_a_dry_run_and_can_be_repeated():
 
 def test_each_login_has_one_site_and_a_unit_only_its_own_topics():
     join()
-    found = json.loads(Path("district/logins/definitions.json").read_text())
+    found = definitions()
     rules = {each["user"]: each for each in found["topic_permissions"]}
     assert len(rules) == len(found["users"]) == 4  # one with no rule could use every topic
     assert found["global_parameters"][0]["value"] == {u: r["vhost"] for u, r in rules.items()}
@@ -92,6 +97,19 @@ def test_a_renewal_keeps_a_login_and_a_revocation_or_replacement_ends_it():
     )
     new = {login("north", "units/desk/unit"), login("north", "tutor/tutor")}
     assert (logins(), old & new) == (before - old | new, set())
+
+
+def test_the_cluster_is_sent_only_what_it_lacks_and_loses_only_logins_of_ours():
+    join()
+    present, old = definitions(), login("north", "units/desk/unit")
+    present["users"] += [{"name": "guest"}, {"name": "monitor"}]
+    unfinished = present["topic_permissions"].pop()
+    site("north", "replace", "--unit", "desk")
+    new = login("north", "units/desk/unit")
+    stale, missing = differences(present, definitions())
+    assert (stale, [each["name"] for each in missing["users"]]) == ([old, "guest"], [new])
+    assert [each["user"] for each in missing["topic_permissions"]] == [new, unfinished["user"]]
+    assert missing["global_parameters"] == definitions()["global_parameters"]
 
 
 def test_an_older_copy_of_a_site_cannot_undo_a_revocation(capsys):

@@ -14,7 +14,7 @@ from affectd.common import tomlfile
 from affectd.common.errors import AffectdError, InputError
 from affectd.mqtt.settings import Port
 from affectd.protocol.schema import Closed
-from affectd.provision.district import logins, nodes
+from affectd.provision.district import logins, nodes, running
 from affectd.provision.install.remote import Machine
 from affectd.provision.site import membership
 from affectd.provision.site.certificates import revoked_serials
@@ -25,7 +25,7 @@ from affectd.provision.site.site import Site
 
 log = logging.getLogger(__name__)
 
-RECORD = "district.toml"
+RECORD, DEFINITIONS = "district.toml", "definitions.json"
 
 
 class DistrictSettings(Closed, frozen=True):
@@ -100,9 +100,7 @@ def _write_logins(district: Folder, sites: list[Site]) -> None:
     for site in sites:
         _note_revocations(district, site)
     found = [login for site in sites for login in logins.logins_of(site)]
-    district.write("logins/definitions.json", json.dumps(logins.definitions(names, found)))
-    district.write("logins/logins.txt", "".join(f"{each.name}\n" for each in found))
-    district.write("logins/apply.sh", (nodes.TEMPLATES / "apply.sh").read_bytes())
+    district.write(DEFINITIONS, json.dumps(logins.definitions(names, found)))
 
 
 def describe(district: Folder, given: Mapping[str, object], new: Sequence[Path]) -> list[Folder]:
@@ -124,9 +122,7 @@ def apply(district: Folder) -> bool:
     if host and district.dry_run:
         print(f"would pass the logins on to {host}")
     elif host:
-        machine = Machine(host)
-        with machine.temporary_copy({"logins": district.root / "logins"}) as there:
-            machine.as_root("sh", f"{there}/logins/apply.sh")
+        running.take_up(Machine(host), json.loads(district.read(DEFINITIONS) or b""))
     return bool(host)
 
 

@@ -14,7 +14,7 @@ from affectd.provision.site.certificates import Identity, host_name
 from affectd.provision.site.folder import Folder
 from affectd.provision.site.site import RENEW_WITHIN
 
-TEMPLATES = resources.FIRMWARE_CONFIG / "district"
+_TEMPLATES = resources.FIRMWARE_CONFIG / "district"
 _FILES = ("rabbitmq.conf", "rabbitmq-env.conf", "between-nodes.config", "enabled_plugins")
 
 
@@ -52,7 +52,7 @@ def write_nodes(folder: Folder, hosts: tuple[str, ...], port: int) -> None:
         listener = f"{host}:{port}" if is_loopback(host) else port
         values = {"host": host, "node": node, "peers": peers, "listener": listener}
         for name in _FILES:
-            text = Template((TEMPLATES / name).read_text("utf-8")).safe_substitute(values)
+            text = Template((_TEMPLATES / name).read_text("utf-8")).safe_substitute(values)
             folder.write(f"nodes/{host}/{name}", text)
         for name in ("nodes", "sites"):
             folder.write(f"nodes/{host}/{name}-ca.pem", authority(folder, name).certificate_pem)
