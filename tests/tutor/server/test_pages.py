@@ -56,7 +56,7 @@ def test_a_teacher_takes_a_class_from_its_roster_to_forgetting(page, school):
     school.enrol("last-year", name="No Desk")
     as_teacher(page, school, "learners")
     press(page, "Add a learner")
-    expect(page.get_by_role("checkbox", checked=False)).to_have_count(4)
+    expect(page.get_by_role("checkbox", checked=False)).to_have_count(5)
     page.keyboard.press("Escape")
     file = {"name": "9z.csv", "mimeType": "text/csv", "buffer": roster.encode("utf-8-sig")}
     page.locator("input[type=file]").set_input_files(file)

@@ -183,6 +183,9 @@ class World:
                 yield self.news.popitem()
             await asyncio.sleep(TICK_S)
 
+    def overhear_tasks(self, _):
+        """No other program sends outcomes here."""
+
     def ack(self, *deliveries):
         acked = {each.event.id for each in deliveries}
         left = [each for each in self.queue if each[1].id not in acked]

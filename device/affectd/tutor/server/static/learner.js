@@ -37,7 +37,7 @@ follow((page, materials, first) => {
   const [cards, updateCards] = sensingCards(materials.retention_days);
   const wanted = h("div", { role: "status" });
   const asking = h("section.card", { tabindex: -1 }, h("h2", t.report.question), wanted, form);
-  const pilot = h("section.card", h("h2", t.pilot.title), h("p", t.pilot.keeps, " ", t.pilot.watched), h("p.hint", t.pilot.why));
+  const pilot = h("section.card");
   const calm = () => calmMoment(() => view);
   let [view, answer, outdated] = [first, null, null];
 
@@ -97,6 +97,7 @@ follow((page, materials, first) => {
     drawInvitations();
     drawKnowing();
     pilot.hidden = !view.pilot;
+    redraw(pilot, view.pilot, () => view.pilot && [h("h2", t.pilot.title), h("p", t.pilot.keeps, " ", t.pilot.watched), h("p.hint", t.pilot.why)]);
     updateCards(view);
   };
 });
