@@ -21,7 +21,7 @@ export VIDEO
 .PHONY: server status replace retire backup restore test-guide
 .PHONY: test-train test-provision test-arm64 test-picamera
 .PHONY: pilot card aim test-vm states
-.PHONY: district test-district
+.PHONY: district test-district app apps
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' Makefile
@@ -114,6 +114,7 @@ option = $(if $(call given,$(1)),$${$(1):+--$(2)="$$$(1)"})
 switch = $(if $(call given,$(1)),$(if $(filter 1 yes true,$($(1))),--$(2)))
 PLACE = $(call option,FOLDER,folder) $(if $(filter-out 0,$(DRY)),--dry-run) $(call option,UNIT,unit)
 STEP = @$(BIN)/affectd site $(PLACE) $(call option,HOST,host) $(call option,JOBS,jobs)
+APP_STEP = @$(BIN)/affectd app $(PLACE) $(call option,APP,app)
 SERVER_STEP = @$(BIN)/affectd server $(PLACE) $(call option,HOST,host) $(call option,KEY,key) $(call option,TUTOR_DATA,tutor-data)
 # Make would otherwise expand a $ in these.
 override WIFI := $(value WIFI)
@@ -129,6 +130,12 @@ unit: setup ## issue a unit's bundle: UNIT= HOST= ROOM= CAMERA= MICROPHONE= EEG=
 	$(STEP) unit $(call option,ROSTER,roster) $(call option,CAMERA,camera) $(call option,EEG,eeg) \
 	  $(call option,MICROPHONE,microphone) $(call option,LED_PIN,led-pin) $(call option,BUTTON_PIN,button-pin) \
 	  $(call option,USERNAME,username) $(call option,ROOM,room)
+
+app: setup ## issue the bundle of an MQTT application: APP=; with READ_ONLY=1 it cannot send commands
+	$(APP_STEP) add $(call option,READ_ONLY,read-only)
+
+apps: setup ## list the MQTT applications, with their rights and certificates
+	$(APP_STEP) list
 
 server: wheel ## install the broker and the tutor on HOST=; URL= CERT= KEY= PROXY=1
 	$(SERVER_STEP) install $(WHEEL) $(call option,URL,url) $(call option,CERT,cert) $(call option,PROXY,proxy)
@@ -164,11 +171,11 @@ logs: setup ## show the latest log lines of UNIT=
 pilot: setup ## fetch what UNIT= has kept for a pilot, as a table for each unit, into the folder TO=
 	$(STEP) pilot $(call option,TO,to)
 
-renew: setup ## reissue the certificates that expire within 180 days, or that of UNIT= now
-	$(STEP) renew
+renew: setup ## reissue the certificates that expire within 180 days, or those of UNIT= or APP= now
+	$(if $(call given,APP),$(APP_STEP),$(STEP)) renew
 
-revoke: setup ## revoke every certificate of UNIT=
-	$(STEP) revoke
+revoke: setup ## revoke every certificate of UNIT= or APP=
+	$(if $(call given,APP),$(APP_STEP),$(STEP)) revoke
 
 replace: setup ## give UNIT= a new key, for a new card or Pi, and revoke the old; WIPED=1 if its card is gone
 	$(STEP) replace $(call switch,WIPED,wiped)

@@ -44,6 +44,7 @@ COMMANDS = {
     "aim": "help to aim this unit's camera, and save its [desk] settings",
     "bench": "measure what each cue costs on this machine",
     "site": "provision a site and its units; the Makefile calls this",
+    "app": "issue, list, renew or revoke an MQTT application's keys; the Makefile calls this",
     "card": "prepare a unit's SD card; the Makefile calls this",
     "server": "set up a site's server, back it up or restore it; the Makefile calls this",
     "district": "set up a cluster of brokers for several sites; the Makefile calls this",

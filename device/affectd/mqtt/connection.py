@@ -23,6 +23,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from affectd.common.errors import BrokerError, InputError
 from affectd.mqtt import dialling
+from affectd.mqtt.evictions import Evictions
 from affectd.mqtt.failover import STALL_S, Failover
 from affectd.mqtt.login import make_client
 from affectd.mqtt.settings import SILENT, BrokerSettings
@@ -61,13 +62,15 @@ class Connection:
         will: Callable[[], tuple[str, bytes]] | None = None,
         quiet: bool = False,
         echo_every_s: float = 5.0,
+        if_shared: str = "",
     ) -> None:
         """
         The broker sends at most `window` unacknowledged messages (on MQTT 3.1.1 it chooses the
         number itself). With `keep_s` it holds messages for so long while we are away, and the
         owner acknowledges each one through `client`. `retry_s` is the first wait after a failure,
         and the longest. `will` gives a topic and a payload before each attempt. With `quiet`,
-        the owner logs `fault`. A cluster's node is tested every `echo_every_s`.
+        the owner logs `fault`. A cluster's node is tested every `echo_every_s`. `if_shared` is
+        the fault to report once another process seems to use the same `client_id`.
         """
         self._failover, self._echo_topic = Failover(settings, echo_every_s), echo_topic(client_id)
         topics = [*topics, self._echo_topic] if settings.is_cluster else topics
@@ -86,6 +89,7 @@ class Connection:
         self._dialled_s = 0.0
         self._retry_range_s, self._retry_s, self._retry_at_s = retry_s, retry_s[0], 0.0
         self._refusal, self._alerts = "", TlsAlerts()
+        self._if_shared, self._evictions, self._said_shared = if_shared, Evictions(), False
 
     @property
     def settings(self) -> BrokerSettings:
@@ -186,10 +190,23 @@ class Connection:
             log.warning("%s; trying again", fault)
         self.fault = fault
 
+    def _is_evicted(self) -> bool:
+        """Notes the end of a connection. Logs only the first of a run of evictions."""
+        if self.ready:
+            self._evictions.dropped(time.monotonic())
+        elif self.client is None or self._refusal:
+            self._evictions.unreachable()
+        said, self._said_shared = self._said_shared, bool(self._if_shared and self._evictions.found)
+        if self._said_shared:
+            if not said:
+                log.error("%s", self._if_shared)
+            self.fault, self._retry_s = self._if_shared, self._retry_range_s[1]
+        return self._said_shared
+
     def _fail(self, fault: str, *, stay: bool = False) -> None:
         """Tries a cluster's other nodes at once. With `stay`, this one gets another try first."""
         another = not stay and self._failover.move_on()
-        if self.sessions or not another:
+        if not self._is_evicted() and (self.sessions or not another):
             self._complain(fault)
         self.drop()
         self._refusal = self._alerts.refusal = ""
@@ -231,6 +248,7 @@ class Connection:
             self.ready, self.fault, self._retry_s = True, "", self._retry_range_s[0]
             self.sessions += 1
             self._failover.connected(time.monotonic())
+            self._evictions.connected(time.monotonic())
 
     def _received(self, client: Client, _u: Any, message: MQTTMessage) -> None:
         self._heard += 1

@@ -3,7 +3,7 @@
 from affectd.protocol import commands
 from affectd.protocol.topics import Address
 from affectd.tutor.client.client import AsyncClient, Client
-from affectd.tutor.client.commands import NoReplyError
+from affectd.tutor.client.commands import NoReplyError, ReadOnlyError
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.client.forwarder import Forwarder
 from affectd.tutor.client.partition import partition
@@ -17,6 +17,7 @@ __all__ = [
     "Delivery",
     "Forwarder",
     "NoReplyError",
+    "ReadOnlyError",
     "SpoolFullError",
     "commands",
     "partition",

@@ -50,7 +50,7 @@ def pass_on(folder: Folder, *, always: bool = False) -> None:
     changed = {name.partition("/")[0] for name in folder.changed}
     cluster.follow(folder, always=always)
     server = bundle.recorded(folder)
-    if server and (always or changed & {*remote_steps.PARTS, "site.toml"}):
+    if server and (always or changed & {*remote_steps.PARTS, "site.toml", "apps"}):
         if folder.dry_run:
             print(f"would pass this on to {server.host}")
             return
@@ -66,3 +66,6 @@ def pass_on(folder: Folder, *, always: bool = False) -> None:
             log.info("next, run 'make server'; or copy broker/ to your Mosquitto, and restart it")
         if "tutor/tutor.pem" in folder.changed and "tutor/ca.pem" not in folder.changed:
             log.info("next, give each tutor the files in %s, and restart it", folder.root / "tutor")
+    written = (name for name, content in folder.changed.items() if content and not folder.dry_run)
+    for home in sorted({Path(name).parent for name in written if name.startswith("apps/")}):
+        log.info("next, give %s the files in %s, and restart it", home.name, folder.root / home)

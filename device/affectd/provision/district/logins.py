@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from affectd.protocol.topics import ECHO, Address, Channel, echo_topic, roll_call_topic
+from affectd.provision.site.application_records import Grant, grants_in
 from affectd.provision.site.site import Site
 
 _EXCHANGE = "amq.topic"
@@ -53,12 +54,28 @@ def _tutor(site: str, name: str) -> Login:
     return Login(site, name, queues, ".*", f"{commands}|{_keys(ECHO)}(?!affectd:).*")
 
 
+def _application(site: str, grant: Grant, name: str) -> Login:
+    """It has one session, as a unit has. Even a reader may ask the units for their statuses."""
+    client_id = Address(site, grant.login).client_id
+    units, echo = rf"{_keys(f'affectd/v1/{site}')}\.[^.]+\.", _keys(echo_topic(client_id))
+    writes = [f"{units}command"] if grant.commands else []
+    writes += [_keys(roll_call_topic(site))] * ("status" in grant.reads)
+    reads = [units + channel for channel in grant.reads]
+    # A client that names no site subscribes to all, and its virtual host holds only this one.
+    reads += [_keys(Address("*", "*").topic(channel)) for channel in grant.reads]
+    queue = re.escape(f"mqtt-subscription-{client_id}qos1")
+    return Login(site, name, queue, "|".join([*reads, echo]), "|".join([*writes, echo]))
+
+
 def logins_of(site: Site) -> Iterator[Login]:
     """A revoked certificate is no longer in the folder, and so has no login."""
     name, folder = site.settings.name, site.folder
     for unit in site.records.fittings():
         if held := folder.identity(f"units/{unit}/unit"):
             yield _unit(Address(name, unit), held.certificate.subject.rfc4514_string())
+    for grant in grants_in(folder):
+        if held := folder.identity(grant.stem):
+            yield _application(name, grant, held.certificate.subject.rfc4514_string())
     if held := folder.identity("tutor/tutor"):
         yield _tutor(name, held.certificate.subject.rfc4514_string())
 

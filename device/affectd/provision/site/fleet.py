@@ -86,7 +86,7 @@ def rows(site: Site, heard: Mapping[str, Status], typed: str | None) -> list[tup
     return [row(unit, listed.get(unit), heard.get(unit, unheard)) for unit in sorted(units)]
 
 
-def as_table(found: list[tuple[str, ...]]) -> str:
-    lines = [[cell or "-" for cell in cells] for cells in (HEADINGS, *found)]
+def as_table(found: list[tuple[str, ...]], headings: tuple[str, ...] = HEADINGS) -> str:
+    lines = [[cell or "-" for cell in cells] for cells in (headings, *found)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in lines)

@@ -11,6 +11,8 @@ from affectd.common import resources
 from affectd.common.errors import InputError
 from affectd.mqtt.settings import Host, Port, is_loopback
 from affectd.protocol.schema import Closed, Id
+from affectd.provision.site import applications
+from affectd.provision.site.application_records import grants_in, with_grants
 from affectd.provision.site.certificates import Identity, revoked_serials
 from affectd.provision.site.editing import Tables, configure, toml_text
 from affectd.provision.site.folder import Folder
@@ -80,9 +82,10 @@ class Site:
             )
         return self.keep(stem, Identity.create(f"affectd {name}"))
 
-    def _issue(
+    def certify(
         self, stem: str, name: str, authority: str, host: str = "", force: bool = False
     ) -> Identity:
+        """Returns the certificate at `stem`, which it first issues if that is missing or due."""
         held = self.identity(stem)
         due = datetime.now(UTC) + RENEW_WITHIN
         member = None if host else self.membership
@@ -94,7 +97,7 @@ class Site:
         return self.keep(stem, Identity.create(name, self._authority(authority), host))
 
     def create(self, broker_authority: bytes | None = None) -> None:
-        """Writes the site's files. Also renews the broker's and tutor's certificates when due."""
+        """Writes the site's files. Also renews the certificates that are due, except units'."""
         settings, before = self.settings, self.folder.read("site.toml")
         if broker_authority:
             self.folder.write("broker/ca.pem", broker_authority)
@@ -107,8 +110,8 @@ class Site:
         settings, folder = self.settings, self.folder
         for name in ("ca", "tutor-ca"):
             folder.write(f"broker/{name}.pem", self._authority(name).certificate_pem)
-        self._issue("broker/broker", "broker", "ca", settings.host, force=moved)
-        self._revoke(set())
+        self.certify("broker/broker", "broker", "ca", settings.host, force=moved)
+        self.revoke_serials(set())
         values = {
             "site": settings.name,
             "folder": settings.broker_folder,
@@ -118,23 +121,27 @@ class Site:
         }
         for name, template in (("affectd.conf", "mosquitto.conf"), ("acl", "mosquitto.acl")):
             text = (resources.FIRMWARE_CONFIG / template).read_text("utf-8")
-            folder.write(f"broker/{name}", Template(text).substitute(values))
+            content = Template(text).substitute(values).encode()
+            if name == "acl":
+                content = with_grants(content, settings.name, grants_in(folder))
+            folder.write(f"broker/{name}", content)
         if self.membership:  # so that 'make server' installs no broker
             folder.remove("broker/affectd.conf")
-        self._issue("tutor/tutor", "@tutor", "tutor-ca")
-        folder.write("tutor/ca.pem", self._broker_authority() or b"")
+        self.certify("tutor/tutor", "@tutor", "tutor-ca")
+        folder.write("tutor/ca.pem", self.broker_authority() or b"")
         files = {"ca_file": "ca.pem", "cert_file": "tutor.pem", "key_file": "tutor.key"}
-        broker = self._broker_address(settings.port + 1) | files
+        broker = self.broker_address(settings.port + 1) | files
         tables: Tables = {"unit": {"site": settings.name}, "broker": broker}
         configure(folder, "tutor/tutor.toml", tables, _HEADING)
+        applications.refresh(self)
 
-    def _broker_address(self, own_port: int) -> dict[str, object]:
+    def broker_address(self, own_port: int) -> dict[str, object]:
         if not self.membership:
             return {"host": self.settings.host, "port": own_port}
         cluster = self.membership.cluster
         return {"host": cluster.nodes[0], "other_hosts": [*cluster.nodes[1:]], "port": cluster.port}
 
-    def _broker_authority(self) -> bytes | None:
+    def broker_authority(self) -> bytes | None:
         return self.membership.nodes_ca if self.membership else self.folder.read("broker/ca.pem")
 
     def upgrade(self) -> None:
@@ -142,7 +149,7 @@ class Site:
         if rules := self.folder.read("broker/acl"):  # a unit reads its status to notice a twin
             self.folder.write("broker/acl", _STATUS_RULE.sub(rb"pattern readwrite \1", rules))
 
-    def _revoke(self, serials: set[int]) -> None:
+    def revoke_serials(self, serials: set[int]) -> None:
         held = self.folder.read(_CRL)
         try:
             revoked = revoked_serials(held) if held else set()
@@ -163,7 +170,7 @@ class Site:
     def issue(self, fitting: Fitting, renew: bool = False) -> None:
         """Writes a unit's bundle, or brings it up to date. The unit is then in service."""
         settings, folder, home = self.settings, self.folder, f"units/{fitting.unit}"
-        broker = self._broker_address(settings.port)
+        broker = self.broker_address(settings.port)
         if settings.existing:
             password = fitting.password or folder.read(f"{home}/password")
             if not password:
@@ -171,10 +178,10 @@ class Site:
             folder.write(f"{home}/password", password)
             broker |= {"username": fitting.username or fitting.unit, "password_file": "password"}
         else:
-            identity = self._issue(f"{home}/unit", fitting.unit, "ca", force=renew)
+            identity = self.certify(f"{home}/unit", fitting.unit, "ca", force=renew)
             self.records.add_certificate(fitting.unit, identity)
             broker |= {"cert_file": "unit.pem", "key_file": "unit.key"}
-        if authority := self._broker_authority():
+        if authority := self.broker_authority():
             folder.write(f"{home}/ca.pem", authority)
             broker["ca_file"] = "ca.pem"
         tables: Tables = {
@@ -192,20 +199,20 @@ class Site:
 
     def renew_own(self, name: str) -> None:
         """Reissues the certificate of the 'tutor' or of the 'broker'."""
-        self._require_authority(name)
+        self.require_authority(name)
         if name == "tutor":
-            self._issue("tutor/tutor", "@tutor", "tutor-ca", force=True)
+            self.certify("tutor/tutor", "@tutor", "tutor-ca", force=True)
         else:
             self.folder.remove("broker/broker.pem")
         self.create()
 
-    def _require_authority(self, name: str) -> None:
+    def require_authority(self, name: str) -> None:
         if self.settings.existing:
             raise InputError(f"{name}: this site has no authority; change the login on your broker")
 
     def revoke_tutor(self) -> None:
         """Its authority signs nothing else, so a new authority revokes the old key."""
-        self._require_authority("tutor")
+        self.require_authority("tutor")
         authority = self.keep("authority/tutor-ca", Identity.create("affectd tutor-ca"))
         self.keep("tutor/tutor", Identity.create("@tutor", authority))
         self.create()
@@ -213,9 +220,9 @@ class Site:
     def revoke(self, fitting: Fitting, standing: Standing = "revoked") -> None:
         """Revokes every certificate that the unit has had. Its description and settings stay."""
         if standing != "retired":
-            self._require_authority(fitting.unit)
+            self.require_authority(fitting.unit)
         if not self.settings.existing:
-            self._revoke(self.records.serials(fitting.unit))
+            self.revoke_serials(self.records.serials(fitting.unit))
         for name in ("unit.key", "unit.pem", "password"):
             self.folder.remove(f"units/{fitting.unit}/{name}")
         self.records.file(fitting, standing)

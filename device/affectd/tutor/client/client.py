@@ -16,7 +16,7 @@ from affectd.protocol.schema import checked_id
 from affectd.protocol.status import Status
 from affectd.protocol.topics import ANY, Address
 from affectd.tutor.client.commands import CommandThread, Request, make_command
-from affectd.tutor.client.config import load_client_config
+from affectd.tutor.client.config import ClientLogin, load_client_config
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.client.events import EventThread
 from affectd.tutor.client.overheard import OnTask, OverheardTasks
@@ -43,7 +43,8 @@ class _Base:
         manual_ack: bool = False,
     ) -> None:
         """
-        `session` names a place at the broker, where events wait while the tutor is down.
+        `session` names a place at the broker, where events wait while the tutor is down. The
+        bundle of an application has its own place, and needs no name.
         `units` follows only these. `after` is the last event of each lesson that an earlier run
         handled. An event older than `late_s` is late. Without `listen`, no events are asked for.
         Without `wait`, a failed first attempt to connect is only logged, and others follow.
@@ -51,7 +52,9 @@ class _Base:
         """
         self.broker = settings_of(broker)
         self.site = site if site == ANY else checked_id(site, "site")
-        make_client(self.broker, "")  # a bad credential file is an error now
+        login = ClientLogin.of(self.broker)
+        for each in {login, login.for_events}:
+            make_client(each, "")  # a bad credential file is an error now
         self._units = None if units is None else frozenset(map(self._address, units))
         if self._units is not None and not self._units:
             raise InputError("units is empty: name at least one, or leave it out to follow all")
@@ -60,8 +63,8 @@ class _Base:
         for event in after:
             self._sequencer.skip_to(event)
         session = None if session is None else checked_id(session, "session")
-        self._commands = CommandThread(self.broker, followed)
-        self._events = EventThread(self.broker, followed, session, self._sequencer, manual_ack)
+        self._commands = CommandThread(login, followed)
+        self._events = EventThread(login.for_events, followed, session, self._sequencer, manual_ack)
         self._threads: list[ConnectionThread[Any]] = [
             self._commands,
             *([self._events] if listen else []),

@@ -22,7 +22,6 @@ from paho.mqtt.client import MQTTMessage
 
 from affectd.common.errors import BrokerError, InputError
 from affectd.mqtt.connection import Connection
-from affectd.mqtt.settings import BrokerSettings
 from affectd.protocol.commands import (
     MAX_COMMAND_AGE_S,
     RENEW_EVERY_S,
@@ -38,6 +37,7 @@ from affectd.protocol.schema import UNREADABLE
 from affectd.protocol.status import Status
 from affectd.protocol.tolerant import TolerantDecoder
 from affectd.protocol.topics import Address, sender
+from affectd.tutor.client.config import ClientLogin
 from affectd.tutor.client.overheard import OverheardTasks
 from affectd.tutor.client.presence import Presence
 from affectd.tutor.client.sequence import remember
@@ -51,6 +51,10 @@ _STATUS, _REPLY = TolerantDecoder(Status), TolerantDecoder(Reply)
 
 class NoReplyError(BrokerError, TimeoutError):
     """A command got no reply in time. The unit may still have carried it out."""
+
+
+class ReadOnlyError(BrokerError):
+    """The application's certificate may read events and statuses, but send no command."""
 
 
 def make_command(kind: type[Command], arguments: Mapping[str, Any], strict: bool = True) -> Command:
@@ -109,7 +113,7 @@ class Request:
 
 
 class CommandThread(ConnectionThread[tuple[Address, Status]]):
-    def __init__(self, settings: BrokerSettings, units: Collection[Address]) -> None:
+    def __init__(self, settings: ClientLogin, units: Collection[Address]) -> None:
         self._requests: dict[tuple[Address, str | None], list[Request]] = {}
         self._new: deque[Request] = deque()
         self._look_again_s = 0.0
@@ -119,9 +123,14 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         self._first_release: OrderedDict[Address, bool] = OrderedDict()
         self.overheard: OverheardTasks | None = None
         self._units, self._overhears_in = units, 0  # which of the connection's sessions
-        topics = [unit.topic(channel) for unit in units for channel in ("reply", "status")]
-        name = f"affectd-{secrets.token_hex(7)}"
-        super().__init__(Connection(settings, name, topics, self._received, window=_WINDOW))
+        self._read_only = settings.read_only
+        topics = [unit.topic("status") for unit in units]
+        topics = [unit.topic("reply") for unit in units if not settings.read_only] + topics
+        name = settings.client_id or f"affectd-{secrets.token_hex(7)}"
+        if_shared = settings.if_shared("commands and statuses") if settings.client_id else ""
+        super().__init__(
+            Connection(settings, name, topics, self._received, window=_WINDOW, if_shared=if_shared)
+        )
 
     def with_lesson(
         self, unit: Address, kind: type[Command], arguments: dict[str, Any]
@@ -134,6 +143,12 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         return {"lesson": self._started.get(unit)} | arguments
 
     def submit(self, unit: Address, command: Command) -> Request:
+        if self._read_only:
+            raise ReadOnlyError(
+                f"{command.__struct_config__.tag} was not sent to {unit.source}: this "
+                "application's certificate is read-only. The school's technician can change that "
+                "with 'make app APP=NAME READ_ONLY=0'"
+            )
         request = Request(unit, command)
         with self.lock:
             if self.closed:
@@ -241,7 +256,10 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         request.again_s = time.monotonic() + RETRY_S * random.uniform(0.7, 1.3)
         if not accepted:
             broker, unit = self.connection.settings, request.unit.source
-            request.settle(BrokerError(f"the broker at {broker} denied a command to {unit}"))
+            cause = "this login is read-only, or is not for that unit"
+            request.settle(
+                BrokerError(f"the broker at {broker} denied a command to {unit}: {cause}")
+            )
 
     def _finish(self) -> None:
         for request in self._unsettled():

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from paho.mqtt.client import Client, MQTTMessage
 
 from affectd.mqtt.connection import Connection
-from affectd.mqtt.settings import BrokerSettings
 from affectd.protocol.events import Event
 from affectd.protocol.schema import UNREADABLE
 from affectd.protocol.tolerant import TolerantDecoder
 from affectd.protocol.topics import ANY, Address, sender
+from affectd.tutor.client.config import ClientLogin
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.client.overtaking import Overtakers
 from affectd.tutor.client.sequence import Sequencer, Timing
@@ -27,6 +27,11 @@ WINDOW = 10_000
 _CLUSTER_WINDOW = 30_000  # with room for the events that wait for overtaken ones
 _NAMED_KEEP_S = 14 * 86_400
 _UNNAMED_KEEP_S = 3600
+_SHARED = (
+    "another process seems to be using the session {!r} too: the broker lets only one have it, so "
+    "they keep evicting each other, and each gets only some events. Stop one, or give it another "
+    "session"
+)
 _DECODER = TolerantDecoder(Event)
 
 
@@ -49,13 +54,14 @@ def _key(delivery: Delivery) -> _Key:
 class EventThread(ConnectionThread[Delivery]):
     def __init__(
         self,
-        settings: BrokerSettings,
+        settings: ClientLogin,
         units: Collection[Address],
         session: str | None,
         sequencer: Sequencer,
         manual_ack: bool,
     ) -> None:
-        self._units, self._named, self._sequencer = frozenset(units), bool(session), sequencer
+        self._units, self._sequencer = frozenset(units), sequencer
+        self._named = bool(session or settings.client_id)
         self._inbox: deque[_Arrival] = deque()
         self._taken: deque[tuple[_Arrival, _Key | None]] = deque()
         self._manual_ack = manual_ack
@@ -65,11 +71,19 @@ class EventThread(ConnectionThread[Delivery]):
         self._window = _CLUSTER_WINDOW if settings.is_cluster else WINDOW
         # '/' cannot occur in a name, so a session is never mistaken for a unit or another client.
         name = f"affectd-tutor/{session}" if session else f"affectd-{secrets.token_hex(7)}"
-        topics = [unit.topic("emotion") for unit in units]
-        keep_s = _NAMED_KEEP_S if session else _UNNAMED_KEEP_S
-        super().__init__(
-            Connection(settings, name, topics, self._received, window=self._window, keep_s=keep_s)
+        if_shared = _SHARED.format(session) if session else ""
+        if settings.client_id:  # an application has one session, whatever it calls it
+            name, if_shared = settings.client_id, settings.if_shared("events")
+        connection = Connection(
+            settings,
+            name,
+            [unit.topic("emotion") for unit in units],
+            self._received,
+            window=self._window,
+            keep_s=_NAMED_KEEP_S if self._named else _UNNAMED_KEEP_S,
+            if_shared=if_shared,
         )
+        super().__init__(connection)
 
     def _received(self, message: MQTTMessage) -> None:
         payload, via = bounded(message.payload), self.connection.client
