@@ -21,7 +21,7 @@ export VIDEO
 .PHONY: server status replace retire backup restore test-guide
 .PHONY: test-train test-provision test-arm64 test-picamera
 .PHONY: pilot card aim test-vm states
-.PHONY: district test-district app apps
+.PHONY: district test-district app apps wheel-tutor schemas
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' Makefile
@@ -106,6 +106,15 @@ $(PEER_VENV)/.ready:
 wheel: setup ## build a wheel with all the models in it, into dist/
 	@rm -f dist/affectd-*.whl
 	@$(BIN)/python -m pip wheel -qq --no-deps --wheel-dir dist .
+
+wheel-tutor: setup ## build a wheel of the tutor's side alone, into dist/tutor/
+	@rm -f dist/tutor/affectd-*.whl
+	@$(BIN)/python -m pip wheel -qq --no-deps --wheel-dir dist/tutor ./packaging/tutor
+
+schemas: setup ## rewrite docs/schemas from the code, with the TypeScript types
+	$(BIN)/python -m affectd.protocol.contract docs/schemas
+	$(BIN)/python -m affectd.tutor.server.api.platform.openapi > docs/schemas/openapi.json
+	$(BIN)/python tools/typescript_types.py
 
 # Provisioning: docs/technicians.md. But for DRY, only variables on the command line count, because
 # a shell may have a HOST of its own. The shell expands them, so that they stay text.

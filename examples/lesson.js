@@ -2,17 +2,13 @@
 // Follows one lesson in a browser. EventSource cannot send a token, so this reads with fetch.
 // The page gets only the lesson's stream token: the program's own token stays on its server.
 
-/**
- * @typedef {{name: "emotion", data: {late?: boolean, data: {state: string}}}
- *   | {name: "action", data: {late?: boolean, message: string}}
- *   | {name: "started" | "ended" | "gap", data: object}} Message
- */
+/** @import {StreamMessage} from "../docs/schemas/affectd.d.ts" */
 
 /**
  * Yields the stream's messages, and resumes it whenever it breaks off, until the token is refused.
  * @param {URL} url
  * @param {string} token
- * @returns {AsyncGenerator<Message>}
+ * @returns {AsyncGenerator<StreamMessage>}
  */
 async function* messages(url, token) {
   let lastId = "0"; // from the beginning

@@ -12,6 +12,7 @@ _HOMES = {
     "AffectdError": "affectd.common.errors",
     "InputError": "affectd.common.errors",
 }
+_WHOLE_ONLY = ("analyze", "Analysis")
 
 
 def __getattr__(name: str) -> object:
@@ -19,8 +20,14 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'affectd' has no attribute {name!r}")
     from importlib import import_module
 
+    from affectd.common.resources import IS_LIGHT, NEEDS_WHOLE
+
+    if IS_LIGHT and name in _WHOLE_ONLY:
+        raise ImportError(f"affectd.{name} {NEEDS_WHOLE}")
     return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return [*globals(), *_HOMES]
+    from affectd.common.resources import IS_LIGHT
+
+    return [*globals(), *(name for name in _HOMES if not (IS_LIGHT and name in _WHOLE_ONLY))]

@@ -27,6 +27,7 @@ from affectd.provision.site.certificates import Identity
 from affectd.provision.site.folder import Folder
 from affectd.provision.site.site import Site
 from affectd.tutor import Client, commands
+from affectd.tutor.client.config import load_client_config
 from affectd.unit.config import load_config
 from support.builders import resting_eeg
 from support.cyton import Cyton
@@ -125,6 +126,54 @@ def test_a_unit_is_confined_to_its_own_topics_and_session(district):
     for other in ("affectd/north/desk", "affectd-tutor/tutor"):
         with pytest.raises(BrokerError, match="Client identifier not valid"):
             log_in(spare, other)
+
+
+def test_applications_have_their_own_rights_and_sessions(district, folder):
+    for name, read_only in (("maths", 0), ("report", 1)):
+        district.do("app", "south", "add", f"--app={name}", f"--read-only={read_only}")
+    maths, report = (
+        load_client_config(district.folder / f"south/apps/{name}/tutor.toml").broker
+        for name in ("maths", "report")
+    )
+    with Client(report):  # from now on, its events wait for it
+        pass
+    with unit(district, folder, "south"), Client(maths, "south") as client:
+        status_of(client, lambda said: said.lesson == "idle")
+        assert client.send("desk", commands.StartLesson, subject="ada").ok
+        assert client.send("desk", commands.SelfReport, emotion="bored").ok
+        assert next(client.events(30)).event.subject == "ada"
+        with Client(report, "south") as reader:
+            assert next(reader.events(30)).event.data.seq == 0
+            assert status_of(reader, lambda said: said.lesson == "running")
+        for other in (maths.client_id, maths.events_client_id, "affectd-tutor/tutor"):
+            with pytest.raises(BrokerError, match="Client identifier not valid"):
+                log_in(report, other)
+        for channel in ("command", "reply"):
+            with pytest.raises(BrokerError, match="refused us a subscription"):
+                log_in(report, report.client_id, f"affectd/v1/south/desk/{channel}")
+        for channel in ("command", "emotion", "status", "reply"):
+            assert not may_publish(report, f"affectd/v1/south/desk/{channel}")
+        assert client.send("desk", commands.EndLesson).ok
+    assert may_publish(maths, "affectd/v1/south/nobody/command")
+    assert not may_publish(maths, "affectd/v1/south/desk/emotion")
+    assert not may_publish(maths.for_events, "affectd/v1/south/desk/command")
+    shutil.copytree(report.cert_file.parent, folder / "kept")
+    kept = load_client_config(folder / "kept/tutor.toml").broker
+    district.do("app", "south", "revoke", "--app=report")
+    for login in (kept, kept.for_events):
+        with pytest.raises(BrokerError, match="does not know our login"):
+            log_in(login, login.client_id)
+
+
+def may_publish(login, topic):
+    connection, taken = Connection(login, login.client_id, [], lambda _: None), []
+    try:
+        connection.wait(lambda: connection.ready, 30)
+        connection.send(topic, b"x", taken.append)
+        connection.wait(lambda: taken, 30)
+    finally:
+        connection.hang_up()
+    return taken[0]
 
 
 def test_a_sites_authority_cannot_vouch_for_another_site(district, folder):

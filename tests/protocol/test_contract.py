@@ -20,7 +20,7 @@ from support.programs import affectd
 from support.subscription import Subscription
 
 FOLDER = ROOT / "docs" / "schemas"
-COMMITTED = {path.name: json.loads(path.read_text()) for path in FOLDER.iterdir()}
+COMMITTED = {path.name: json.loads(path.read_text()) for path in FOLDER.glob("*.json")}
 del COMMITTED["openapi.json"]  # the tutor's own, with its own tests
 API = COMMITTED["asyncapi.json"]
 

@@ -19,8 +19,8 @@ from affectd.study.groups import splits, with_groups
 from affectd.study.labels import Label, LabelSet
 from affectd.study.lesson_files import read_lessons
 from affectd.study.pilot_report import score_pilot
+from affectd.study.rebuilt_events import events_of
 from affectd.study.recorded import RecordedLesson
-from affectd.study.saved_events import events_of
 from affectd.study.table_writer import write_seconds
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.feedback.rules import Advisor, load_rules

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from affectd.common.errors import AffectdError, InputError
+from affectd.common.resources import IS_LIGHT, NEEDS_WHOLE
 
 # A command's module is named after its words, and has configure(parser) and run(args).
 COMMANDS = {
@@ -52,6 +53,7 @@ COMMANDS = {
     "config check": "validate a configuration file",
     "config template": "print the commented default configuration",
 }
+_LIGHT_COMMANDS = ("watch", "send", "rules", "forward", "simulate")
 _EXTRAS = {
     "pyarrow": "tables",
     "sklearn": "evaluate",
@@ -67,11 +69,16 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _overview(names: Sequence[str]) -> str:
-    rows = "".join(f"\n  {name:<19}{COMMANDS[name]}" for name in names)
+    here = [name for name in names if name in _LIGHT_COMMANDS or not IS_LIGHT]
+    rows = "".join(f"\n  {name:<19}{COMMANDS[name]}" for name in here)
+    rows += f"\n\nEvery other command {NEEDS_WHOLE}." * IS_LIGHT
     return f"usage: affectd COMMAND [--help] ...\n\ncommands:{rows}"
 
 
 def _dispatch(words: list[str]) -> None:
+    group = [name for name in COMMANDS if name.split()[:1] == words[:1]]
+    if IS_LIGHT and group and words[0] not in _LIGHT_COMMANDS:
+        raise AffectdError(f"'{words[0]}' {NEEDS_WHOLE}")
     for name, summary in COMMANDS.items():
         if words[: len(name.split())] == name.split():
             module = importlib.import_module(f"affectd.cli.{name.replace(' ', '.')}")
@@ -79,11 +86,10 @@ def _dispatch(words: list[str]) -> None:
             module.configure(parser)
             module.run(parser.parse_intermixed_args(words[len(name.split()) :]))
             return
-    group = [name for name in COMMANDS if name.split()[:1] == words[:1]]
     if words == ["--version"]:
         from affectd import __version__
 
-        print(f"affectd {__version__}")
+        print(f"affectd {__version__}{'+tutor' * IS_LIGHT}")
     elif not words or words[-1] in ("-h", "--help"):
         print(_overview(group or list(COMMANDS)))
     elif group:

@@ -7,3 +7,10 @@ _ROOT = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[
 
 MODELS = _ROOT / "models"
 FIRMWARE_CONFIG = _ROOT / "firmware_config"
+
+# The light install, which packaging/tutor builds, has only the tutor's side.
+IS_LIGHT = not (_PACKAGE / "unit/__init__.py").exists()
+NEEDS_WHOLE = (
+    "needs the whole package, and only the tutor's side is installed: "
+    "run 'pip install .' in a checkout of affectd"
+)

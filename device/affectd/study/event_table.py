@@ -114,13 +114,6 @@ def _explain(cells: tuple[str, ...], parsers: list[Callable[[str], object]]) -> 
     raise AssertionError
 
 
-def is_table(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(tables.HEAD_CHARACTERS).lstrip(b"\xef\xbb\xbf \r\n").lower()
-    named = path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".ods")
-    return not head.startswith(b"{") and (named or b"offset" in head)
-
-
 def read_export(path: Path, drafts: Drafts) -> Iterator[None]:
     """Adds each row to its lesson's draft, and yields after it. Other columns are groups."""
     seconds, share = _scaled(100, 1_000_000), _scaled(100, 1)

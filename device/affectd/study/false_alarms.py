@@ -11,8 +11,8 @@ from affectd.scoring import metrics
 from affectd.scoring.metrics import Array
 from affectd.scoring.report import Figure
 from affectd.study.pilot import LabelledLesson, people_of
+from affectd.study.rebuilt_events import events_of
 from affectd.study.recorded import OFFSET, RecordedLesson
-from affectd.study.saved_events import events_of
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.feedback.rules import Advisor, Rules
 

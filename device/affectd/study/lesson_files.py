@@ -1,6 +1,5 @@
 """Reads lessons from logs of events, the tutor's exports and tables of seconds."""
 
-import codecs
 import logging
 import math
 from collections import defaultdict
@@ -16,11 +15,9 @@ from affectd.common.errors import InputError
 from affectd.common.files import require_file
 from affectd.common.tables import LESSON_PREFIX
 from affectd.cues.catalogue import rows_fed
-from affectd.protocol.events import Event
 from affectd.protocol.labels import STATES, Attention, Basis
-from affectd.protocol.schema import UNREADABLE
-from affectd.protocol.tolerant import TolerantDecoder
-from affectd.study.event_table import is_table, read_export
+from affectd.study.event_log import is_log, read_log
+from affectd.study.event_table import read_export
 from affectd.study.recorded import (
     BASES,
     BASIS,
@@ -39,49 +36,8 @@ from affectd.unit.engine.seconds import Second
 
 log = logging.getLogger(__name__)
 
-_MAX_LINE = 4096
 _PAD = ("pleasure", "arousal", "dominance")
 _UNSENSED: Second = {"state": "unknown", **dict.fromkeys(STATES, 0.0)}
-
-
-def is_log(path: Path) -> bool:
-    return not (is_table(path) or path.suffix.lower() == ".parquet")
-
-
-def read_log(path: Path) -> Iterator[Event]:
-    """Yields the events of 'affectd watch --json'. A line that a crash cut off is passed over.
-
-    Such a line is the last, or the next run has written on after it. A power cut may leave zeros.
-    """
-    decoder, events = TolerantDecoder(Event), 0
-    with path.open("rb") as file:
-        lines = iter(lambda: file.readline(_MAX_LINE), b"")
-        for number, whole in enumerate(lines, 1):
-            line = whole.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0")
-            try:
-                event = decoder.decode(line) if line else None
-            except UNREADABLE as error:
-                event = _after_a_cut(line, decoder)
-                begun = b'{"specversion"'.startswith(line[:14].rstrip(b"\0"))
-                unfinished = begun and line.count(b"{") > line.count(b"}")
-                if not (event or (events and unfinished)):
-                    raise InputError(
-                        f"{path}:{number}: not an event as 'affectd watch --json' prints it "
-                        f"({error})"
-                    ) from error
-                log.warning("%s:%d: an event is cut off; using the whole ones", path, number)
-            if event:
-                events += 1
-                yield event
-
-
-def _after_a_cut(line: bytes, decoder: TolerantDecoder[Event]) -> Event | None:
-    """The whole event that follows the start of another on one line."""
-    try:
-        at = line.rindex(b'{"specversion"', 1)
-        return decoder.decode(line[at:]) if line.startswith(b"{") else None
-    except (ValueError, *UNREADABLE):
-        return None
 
 
 def _read_events(path: Path, drafts: Drafts) -> Iterator[None]:

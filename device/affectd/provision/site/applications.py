@@ -114,7 +114,7 @@ def revoke(site: "Site", typed: str) -> None:
 
 def rows(site: "Site") -> list[tuple[str, ...]]:
     """One cell for each of HEADINGS."""
-    found = []
+    found: list[tuple[str, ...]] = []
     for name, each in records.applications_in(site.folder).items():
         held = [site.identity(grant.stem) for grant in each.grants]
         ends = [identity.certificate.not_valid_after_utc for identity in held if identity]

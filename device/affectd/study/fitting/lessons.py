@@ -13,10 +13,11 @@ from affectd.common.errors import InputError
 from affectd.common.files import require_file
 from affectd.cues.catalogue import rows_fed
 from affectd.fusion.table import StateTable
+from affectd.study.event_log import is_log
 from affectd.study.fitting.examples import VotedLesson, labelled
 from affectd.study.fitting.hearing import Columns, hear, rows_in
 from affectd.study.labels import Label, LessonSpan
-from affectd.study.lesson_files import evidence_among, is_log, read_lessons
+from affectd.study.lesson_files import evidence_among, read_lessons
 from affectd.study.pilot import spans_in
 from affectd.study.recorded import ACTED, OFFSET, RecordedLesson
 from affectd.study.table_reader import open_seconds

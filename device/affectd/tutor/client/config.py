@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, astuple, replace
 
 from affectd.common import tomlfile
 from affectd.mqtt.settings import BrokerSettings
@@ -60,7 +60,7 @@ class ClientLogin(BrokerSettings, frozen=True):
 
 class ClientConfig(Closed, frozen=True):
     unit: Place = Place()
-    broker: ClientLogin = ClientLogin()
+    broker: BrokerSettings = BrokerSettings()
 
 
 def load_client_config(path: Path | str | None) -> ClientConfig:
@@ -70,6 +70,9 @@ def load_client_config(path: Path | str | None) -> ClientConfig:
     names, ours = tomlfile.load(Path(path), dict[str, Any]), ClientConfig.__struct_fields__
     others = [n for n in names if n.isidentifier() and not get_close_matches(n.lower(), ours)]
     fields: Any = [(name, dict, {}) for name in others if isinstance(names[name], dict)]
+    fields.append(("broker", ClientLogin, ClientLogin()))
     kind: Any = msgspec.defstruct("ClientConfig", fields, bases=(ClientConfig,))
     whole = tomlfile.load(Path(path), kind)
-    return ClientConfig(whole.unit, whole.broker)
+    plain = BrokerSettings(*astuple(whole.broker)[: len(BrokerSettings.__struct_fields__)])
+    is_plain = ClientLogin.of(plain) == whole.broker
+    return ClientConfig(whole.unit, plain if is_plain else whole.broker)
