@@ -13,6 +13,9 @@ from affectd.study.fitting.fit import Fit
 SIGNIFICANT = 0.025
 LEAST_LEARNERS = math.ceil(-math.log2(SIGNIFICANT))  # fewer cannot reach it, even if all gain
 LEAST_GAIN = 0.02
+# Against a wrong prior, only this test keeps a table of noise out. The folds share their training
+# data, which makes luck a little likelier than p says.
+SIGNIFICANT_OVER_CHANCE = 0.01
 _LEAST_CALM_LEARNERS = 3
 _FEW_LABELS = 10
 _STANDARD_ERRORS = 2.8  # a lead of so many passes the test four times in five
@@ -87,7 +90,7 @@ def _refusal(fit: Fit, over_chance: Lead, over_prior: Lead) -> tuple[str, str] |
         )
     if counts.any(axis=0).sum() < 2:
         return "All the labels are of one state.", "Label moments of the other states too."
-    if over_chance.p > SIGNIFICANT:
+    if over_chance.p > max(SIGNIFICANT_OVER_CHANCE, 2**-learners):
         check = "Check that labels and recordings are on the same clock, and that the raters agree."
         hopeful = over_chance.value >= LEAST_GAIN and _learners_for(over_chance) < _HOPELESS
         return (
