@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace as changed
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -157,12 +158,28 @@ def test_applications_have_their_own_rights_and_sessions(district, folder):
     assert may_publish(maths, "affectd/v1/south/nobody/command")
     assert not may_publish(maths, "affectd/v1/south/desk/emotion")
     assert not may_publish(maths.for_events, "affectd/v1/south/desk/command")
+    heard, topic = [], "affectd/v1/south/nobody/command"
+    witness = Connection(district.login("south"), "affectd-witness", [topic], heard.append)
+    witness.wait(lambda: witness.ready, 30)
+    for login in (report, maths):  # a will is no way round the rights
+        will = partial(tuple, (topic, login.client_id.encode()))
+        leaver = Connection(login, login.client_id, [], lambda _: None, will=will)
+        leaver.wait(partial(getattr, leaver, "ready"), 30)
+        leaver.drop()
+    witness.wait(lambda: heard, 30)
+    witness.hang_up()
+    assert [each.payload.decode() for each in heard] == [maths.client_id]
     shutil.copytree(report.cert_file.parent, folder / "kept")
     kept = load_client_config(folder / "kept/tutor.toml").broker
     district.do("app", "south", "revoke", "--app=report")
     for login in (kept, kept.for_events):
         with pytest.raises(BrokerError, match="does not know our login"):
             log_in(login, login.client_id)
+
+
+def test_two_tutors_on_one_session_are_told(district, caplog):
+    with tutor(district, "south", wait=False), tutor(district, "south", wait=False):
+        eventually(lambda: caplog.text.count("using the session 'tutor' too") == 2, 120)
 
 
 def may_publish(login, topic):

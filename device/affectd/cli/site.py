@@ -4,14 +4,17 @@ import argparse
 import getpass
 import logging
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from affectd.cli.shared.options import host_and_port
 from affectd.cli.shared.site_steps import add_folder, pass_on, report, typed_path, wheel_of
 from affectd.common import tomlfile
 from affectd.common.errors import AffectdError, InputError
-from affectd.provision.install import batch, pilot_export, rollout, turnover
-from affectd.provision.install.remote import LOCAL, Machine
+from affectd.provision.install import batch, turnover
+from affectd.provision.install.remote import Machine
+from affectd.provision.install.visits import Visit
 from affectd.provision.server import bundle, remote_steps
 from affectd.provision.site import fleet, state_tables, steps
 from affectd.provision.site.folder import Folder
@@ -24,7 +27,6 @@ log = logging.getLogger(__name__)
 _SITE_STEPS = ("create", "unit", "renew", "revoke", "replace", "retire", "states")
 _UNIT_STEPS = ("provision", "offline", "uninstall", "doctor", "aim", "logs", "pilot")
 _NEED_A_UNIT = ("unit", "revoke", "replace", "retire", "provision", "aim", "pilot")
-_EVEN_IF_REVOKED = ("logs", "doctor", "uninstall")
 _FITTED = ("host", "room", "camera", "microphone", "eeg", "led_pin", "button_pin", "username")
 
 
@@ -142,51 +144,26 @@ def _change_site(args: argparse.Namespace, folder: Folder) -> None:
 
 
 def _visit_units(args: argparse.Namespace, folder: Folder) -> None:
-    if args.jobs < 1:
-        raise InputError("JOBS: give the number of units to work on at once, from 1")
     wheel = wheel_of(args) if args.step in ("provision", "offline") else Path()
-    site = Site.open(folder) if args.unit or args.step == "offline" else None
-    units = [Fitting("here", LOCAL)]
-    if site and args.unit:
-        units = site.chosen(args.unit, args.step, even_gone=args.step in _EVEN_IF_REVOKED)
-    if not units:
+    visit = Visit(folder, args.step, args.unit, args.host, args.jobs)
+    if not visit.units:
         print("nothing to do: this step has failed on no unit")
-        return
-    hosts = rollout.hosts_of(units, args.host)
-
-    def on_each(act: batch.Act) -> None:
-        rollout.on_each(folder if args.unit else None, args.step, hosts, act, args.jobs)
-
-    match args.step:
-        case "provision" if site:
-            with folder.all_or_nothing():
-                site.upgrade()
-                steps.refresh(site, units)
-                site.list_units()
-            report(folder)
-            pass_on(folder)
-            on_each(lambda machine, unit: rollout.install(machine, folder, unit, wheel))
-            return
-        case "offline":
-            rollout.keep_software(folder, wheel, hosts)
-        case "uninstall":
-            on_each(lambda m, _: rollout.uninstall(m, purge=args.purge, dry_run=args.dry_run))
-        case "doctor" if args.dry_run:
-            on_each(lambda machine, _: machine.say("would stop the services, and test each part"))
-        case "doctor":
-            on_each(lambda machine, _: rollout.doctor(machine))
-        case "aim":
-            from affectd.provision.aim import aim_unit  # loads the vision libraries
-
-            for unit, host in hosts.items():
-                print(f"== {unit}", flush=True)
-                aim_unit(Machine(host), folder, unit)
-        case "pilot":
-            to = pilot_export.prepare_folder(args.to, folder.root, dry_run=args.dry_run)
-            on_each(lambda m, u: pilot_export.fetch_table(m, to / f"{u}.csv", dry_run=args.dry_run))
-        case "logs":
-            on_each(lambda machine, _: rollout.logs(machine))
-    report(folder)
+    elif args.step == "provision":
+        visit.refresh_bundles()
+        report(folder)
+        pass_on(folder)
+        visit.install(wheel)
+    else:
+        acts: dict[str, Callable[[], None]] = {
+            "offline": partial(visit.keep_software, wheel),
+            "uninstall": partial(visit.uninstall, purge=args.purge),
+            "doctor": visit.doctor,
+            "aim": visit.aim,
+            "pilot": partial(visit.fetch_pilot, args.to),
+            "logs": visit.logs,
+        }
+        acts[args.step]()
+        report(folder)
 
 
 def _status(args: argparse.Namespace, site: Site) -> None:

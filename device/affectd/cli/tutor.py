@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from affectd.cli.shared.options import add_broker, client_config
 from affectd.common import resources
+from affectd.common.errors import InputError
 from affectd.protocol.topics import ANY
 from affectd.tutor.client import unit_list
+from affectd.tutor.client.config import ClientLogin
 from affectd.tutor.server.settings import Settings, load_settings
 from affectd.unit.supervisor import Supervisor
 
@@ -49,6 +51,8 @@ def run(args: argparse.Namespace) -> None:
         sys.stdout.write((resources.FIRMWARE_CONFIG / "tutor-server.toml").read_text("utf-8"))
         return
     config, settings = client_config(args), settings_of(args)
+    if ClientLogin.of(config.broker).read_only:
+        raise InputError(f"{args.config}: this bundle is read-only, and a tutor must send commands")
     if args.port is not None:
         settings = replace(settings, web=replace(settings.web, port=args.port))
     if args.config and not settings.storage.unit_list:

@@ -7,6 +7,7 @@ import sys
 import tarfile
 from contextlib import ExitStack, closing
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -201,6 +202,18 @@ def test_the_broker_enforces_what_each_certificate_may_write_and_read(school):
 
 
 @pytest.mark.slow
+def test_a_will_is_no_way_round_the_rights(school):
+    topic = f"{TOPICS}/{UNIT}/command"
+    with Subscription(school.login(), topic) as witness:
+        for name in ("report", "maths"):
+            will = partial(tuple, (topic, name.encode()))
+            connection = Connection(login(school, name), "", ["#"], lambda _: None, will=will)
+            connection.wait(partial(getattr, connection, "ready"))
+            connection.drop()
+        assert witness.messages.get(timeout=30).payload == b"maths"
+
+
+@pytest.mark.slow
 def test_an_application_cannot_evict_another_or_take_what_waits_for_it(school):
     report, maths = login(school, "report"), login(school, "maths")
     absent = [{"broker": maths}, {"broker": school.login(), "session": "reference"}]
@@ -247,6 +260,13 @@ def test_two_processes_on_one_bundle_are_told(school, caplog):
             stack.enter_context(Client(login(school, "maths"), listen=False, wait=False))
         told = eventually(lambda: [r for r in caplog.records if r.levelno == logging.ERROR])
     assert "app.pem too" in told[0].getMessage()
+
+
+def test_the_reference_tutor_refuses_a_read_only_bundle(do):
+    do("site", *CREATE)
+    do("app", "add", "--app", "report", "--read-only=1")
+    config = "site/apps/report/tutor.toml"
+    assert_refused(affectd("tutor", "--config", config, "--data=data", timeout=60), "read-only")
 
 
 def test_a_site_on_its_own_broker_has_no_certificates_to_give(do):
