@@ -38,6 +38,9 @@ _POLL_S = 0.05  # while an attempt to connect lasts, or the socket is full
 _READS_PER_STEP = 256
 _TOPICS_PER_PACKET = 200  # of at most 150 bytes each, which keeps a packet under the limit
 _BAD_LOGIN = "Bad user name or password"
+_CLOSED_AT_ONCE = (
+    "let us in, and closed the connection at once: another process may be using our session"
+)
 _NO_TOPIC = "affectd/v1/none"
 # A cluster keeps a session on several nodes only if it outlasts its connection.
 _LEAST_KEEP_S = 30
@@ -135,6 +138,8 @@ class Connection:
             client.loop_misc()
             if client.socket() is None or self._refusal:
                 lost = "has dropped the connection" if self.ready else self._alerts.refusal
+                if self._if_shared and self._subscribing and not lost:
+                    lost = _CLOSED_AT_ONCE
                 cause = self._refusal or lost or SILENT
                 self._fail(f"the broker at {self.settings} {cause}", stay=self.ready)
         self._watch_node(time.monotonic())
@@ -212,6 +217,7 @@ class Connection:
         self._refusal = self._alerts.refusal = ""
         self._on_ack.clear()
         self._optional.clear()
+        self._subscribing = 0
         if another:
             return
         # The jitter keeps a school's units from all coming back in the same instant.

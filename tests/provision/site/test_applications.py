@@ -78,7 +78,8 @@ def test_renewal_takes_the_applications_that_are_due(do, monkeypatch):
 
 def test_a_released_site_keeps_its_listeners_and_the_rules_written_by_hand(do, tmp_path):
     with tarfile.open(Path(__file__).with_name("site-0.1.0.tar.gz")) as tar:
-        tar.extractall(tmp_path, filter="data")
+        for member in (each for each in tar if each.isfile()):
+            Folder(tmp_path).write(member.name, tar.extractfile(member).read())
     acl, own = Path("site/broker/acl"), "user mine\ntopic read mine/#\n"
     do("app", "add", "--app", "maths")
     acl.write_text(acl.read_text() + own)

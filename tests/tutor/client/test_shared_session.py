@@ -4,7 +4,9 @@ import logging
 
 import pytest
 from msgspec.structs import replace
+from paho.mqtt import client as paho
 
+from affectd.common.errors import BrokerError
 from affectd.mqtt.evictions import BRIEF_S, Evictions
 from affectd.tutor import Client
 from support.programs import eventually
@@ -27,6 +29,18 @@ def test_each_of_two_clients_on_one_session_says_so_once(broker, caplog, protoco
         eventually(lambda: sessions() >= before + 2)
         assert len(caplog.records) == lines
     assert all("another process seems to be using the session 'maths'" in each for each in told())
+
+
+def test_a_client_that_is_evicted_as_it_starts_names_that_cause(broker, monkeypatch):
+    connection = Client(broker.settings, session="maths")._events.connection
+    monkeypatch.setattr(paho.Client, "subscribe", lambda *_: None)  # so that it stays unready
+    connection.wait(lambda: connection.client and connection.client.is_connected())
+    monkeypatch.undo()
+    with (
+        Client(broker.settings, session="maths"),
+        pytest.raises(BrokerError, match="another process may be using our session"),
+    ):
+        connection.wait(lambda: False)
 
 
 @pytest.mark.parametrize(
