@@ -39,6 +39,7 @@ from support.rabbitmq import District
 SITES = ("north", "south")
 LATE_S = 2.0
 MEASURE_S, AFTER_S = 10, 30
+_STARTS = 250  # of a site's lessons, in each 5 s
 
 
 class Signals:
@@ -79,7 +80,7 @@ def run_units(district, site, units, every_s, signals):
             observe(self, lesson)
 
     SimulatedDispatcher._observe = observe_less_often
-    simulated._CONNECT_S = 120  # the nodes are making a queue for each
+    simulated._CONNECT_S = simulated.PATIENCE_S = 180  # on a machine that has too much to do
     logins = {unit: district.login(site, unit) for unit in units}
     desks = Desks(logins[units[0]], len(units), site=site, idle=True, logins=logins)
     with simulated.running(desks):
@@ -102,13 +103,13 @@ def counting(owner, name, counts, key, when):
     setattr(owner, name, counted)
 
 
-async def teach(client, unit, delay_s, started):
-    """Starts a lesson, and renews its lease for ever."""
+async def teach(client, unit, delay_s, lease_s, started):
+    """Starts a lesson, and renews any lease for ever."""
     await asyncio.sleep(delay_s)
-    terms = {"subject": "learner", "sensors": ["microphone"], "lease_s": LEASE_S}
+    terms = {"subject": "learner", "sensors": ["microphone"], "lease_s": lease_s}
     lesson = (await client.send(unit, commands.StartLesson, timeout_s=120, **terms)).result.lesson
     started.append(began_s := time.monotonic())
-    while True:
+    while lease_s:
         due = asyncio.create_task(asyncio.sleep(RENEW_EVERY_S))
         with suppress(BrokerError):
             offset_s = time.monotonic() - began_s
@@ -118,7 +119,7 @@ async def teach(client, unit, delay_s, started):
         await due
 
 
-async def tutor(district, site, units, signals):
+async def tutor(district, site, units, leased, signals):
     counts, seqs, delays, unacked, started = Counter(), defaultdict(list), [], [], []
     counting(Sequencer, "take", counts, "repeats_dropped", lambda delivery: delivery is None)
     counting(Overtakers, "hold", counts, "waited_for_overtaken", bool)
@@ -142,10 +143,11 @@ async def tutor(district, site, units, signals):
         tasks = [asyncio.create_task(each) for each in (listen(), acknowledge())]
         signals.reports.put(None)
         await asyncio.to_thread(signals.start.wait)
-        lessons = [
-            asyncio.create_task(teach(client, unit, RENEW_EVERY_S * at / len(units), started))
-            for at, unit in enumerate(units)
-        ]
+        lessons = []
+        for at, unit in enumerate(units):
+            lease_s = LEASE_S if at < leased * len(units) else None
+            delay_s = RENEW_EVERY_S * (at // _STARTS + at * 0.618 % 1)  # renewals come evenly
+            lessons.append(asyncio.create_task(teach(client, unit, delay_s, lease_s, started)))
         await asyncio.to_thread(eventually, lambda: len(started) == len(units), 200)
         signals.reports.put(None)
         await asyncio.to_thread(signals.drained.wait)
@@ -227,12 +229,15 @@ def run(district, units, stop, options):
     district.start()
     note("the cluster is up")
     groups = {"nodes": district.nodes}
-    groups["tutors"] = launch(lambda site: asyncio.run(tutor(district, site, units, signals)))
+    groups["tutors"] = launch(
+        lambda site: asyncio.run(tutor(district, site, units, options.leased, signals))
+    )
     found["nodes_mb_empty"] = memory_mb(district.nodes)
     groups["units"] = launch(
         lambda site: run_units(district, site, units, options.every_s, signals)
     )
     note("the units are connected")
+    time.sleep(MEASURE_S / 2)  # for the new queues to settle
     found["cores_idle"] = cores(groups)
     signals.start.set()
     signals.wait_for(len(SITES))
@@ -256,6 +261,7 @@ if __name__ == "__main__":
     parser.add_argument("stops", nargs="*", metavar="STOP", help="leader, other or silent")
     parser.add_argument("--units", type=int, default=200, help="in both sites together")
     parser.add_argument("--every-s", type=int, default=5, help="between a unit's events")
+    parser.add_argument("--leased", type=float, default=1, help="the share of lessons, 0 to 1")
     parser.add_argument("--after-s", type=float, default=AFTER_S, help="of lessons after the stop")
     options = parser.parse_args()
     if not set(options.stops) <= {"leader", "other", "silent"}:
@@ -267,6 +273,10 @@ if __name__ == "__main__":
             tempfile.TemporaryDirectory() as folder,
             closing(District(Path(folder), dict.fromkeys(SITES, ids))) as cluster,
         ):
-            size = {"units": len(ids) * len(SITES), "every_s": options.every_s}
+            size = {
+                "units": len(ids) * len(SITES),
+                "every_s": options.every_s,
+                "leased": options.leased,
+            }
             result = run(cluster, ids, name, options)
             print(json.dumps({"benchmark": name} | size | result), flush=True)

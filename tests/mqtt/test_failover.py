@@ -42,11 +42,20 @@ def test_only_a_node_that_neither_answers_nor_delivers_is_given_up(settings, sta
     chooser = Failover(settings, 5)
     chooser.asked(1, 0)
     chooser.asked(2, 4)
-    chooser.answered(1)
+    chooser.answered(1, 4)
     assert not chooser.is_stalled(STALL_S + 3)
     assert chooser.is_stalled(STALL_S + 5) is stalls
     chooser.delivered(STALL_S)
     assert not chooser.is_stalled(STALL_S + 5)
+
+
+def test_a_unit_stays_longer_on_a_node_that_is_slow_but_answers_its_pings():
+    chooser = Failover(CLUSTER, 30)
+    chooser.asked("event", 0)
+    chooser.answered("ping", 15)
+    assert (chooser.is_stalled(24), chooser.is_stalled(26)) == (False, True)
+    chooser.answered("ping", 28)
+    assert (chooser.is_stalled(29), chooser.is_stalled(31)) == (False, True)
 
 
 def test_a_program_starts_although_some_nodes_are_down_and_fails_if_all_are(broker):

@@ -294,7 +294,7 @@ def test_sensors_close_on_a_node_that_is_cut_off_from_the_others(district, folde
         began_s = time.monotonic()
         eventually(lambda: not desk.board.streaming)
         closed_after_s = time.monotonic() - began_s
-        eventually(lambda: "has passed nothing on" in desk.log)
+        eventually(lambda: "has passed nothing on" in desk.log, 60)
         for node in others:
             node.thaw()
         assert closed_after_s < 9  # before the unit has given the node up

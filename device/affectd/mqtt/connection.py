@@ -24,7 +24,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 from affectd.common.errors import BrokerError, InputError
 from affectd.mqtt import dialling
 from affectd.mqtt.evictions import Evictions
-from affectd.mqtt.failover import STALL_S, Failover
+from affectd.mqtt.failover import Failover
 from affectd.mqtt.login import make_client
 from affectd.mqtt.settings import SILENT, BrokerSettings
 from affectd.mqtt.tls_alerts import TlsAlerts
@@ -147,7 +147,7 @@ class Connection:
     def _watch_node(self, now_s: float) -> None:
         failover, starting = self._failover, self._attempt and not self.sessions
         if failover.is_stalled(now_s):
-            self._fail(f"the broker at {self.settings} has passed nothing on for {STALL_S:g} s")
+            self._fail(f"the broker at {self.settings} has passed nothing on for too long")
         elif starting and failover.is_slow_to_start(now_s - self._dialled_s):
             self._fail(f"the broker at {self.settings} {SILENT}")
         elif self.ready and failover.is_echo_due(now_s):
@@ -270,14 +270,14 @@ class Connection:
 
     def _acknowledged(self, _c: Client, _u: Any, mid: int, code: ReasonCode, _p: Any) -> None:
         self._heard += 1
-        self._failover.answered(mid)
+        self._failover.answered(mid, time.monotonic())
         if on_ack := self._on_ack.pop(mid, None):
             if code.is_failure:
                 self._complain(f"the broker at {self.settings} denied a message: {code}")
             on_ack(not code.is_failure)
 
     def _unsubscribed(self, _c: Client, _u: Any, mid: int, _codes: Any, _p: Any) -> None:
-        self._failover.answered(mid)
+        self._failover.answered(mid, time.monotonic())
         if on_ack := self._on_ack.pop(mid, None):
             on_ack(True)
 
@@ -324,7 +324,7 @@ class Connection:
 
     def _send_echo(self, on_return: OnAck | None = None) -> None:
         payload = self._failover.new_echo(time.monotonic(), on_return)
-        self.send(self._echo_topic, payload, expires_s=math.ceil(STALL_S))
+        self.send(self._echo_topic, payload, expires_s=_LEAST_KEEP_S)
 
     def listen_if_allowed(self, topic: str) -> None:
         """Subscribes to one more topic in this session. A refusal is no fault.

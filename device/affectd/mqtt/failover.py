@@ -19,7 +19,12 @@ _FIRST_TRY_S = 3.0
 
 
 class Failover:
-    """It reads no clock. With a single broker it has one node, which it never gives up."""
+    """It reads no clock. With a single broker it has one node, which it never gives up.
+
+    A node is left when a question has had no answer for `echo_every_s`, and at least STALL_S. If it
+    has answered nothing else either, STALL_S is enough. So units, whose echoes are rare, stay on a
+    node that is only busy: by reconnecting all at once they would make it busier.
+    """
 
     def __init__(self, settings: BrokerSettings, echo_every_s: float) -> None:
         hosts = [settings.host, *settings.other_hosts]
@@ -32,7 +37,7 @@ class Failover:
         self._untried = len(hosts) - 1
         self._asked_s: dict[Hashable, float] = {}  # oldest first
         self._echoes: dict[bytes, Callable[[bool], object]] = {}
-        self._delivered_s = self._echoed_s = -math.inf
+        self._delivered_s = self._answered_s = self._echoed_s = -math.inf
 
     @property
     def node(self) -> BrokerSettings:
@@ -60,8 +65,9 @@ class Failover:
         if self._is_cluster:
             self._asked_s[what] = now_s
 
-    def answered(self, what: Hashable) -> None:
+    def answered(self, what: Hashable, now_s: float) -> None:
         self._asked_s.pop(what, None)
+        self._answered_s = now_s
 
     def delivered(self, now_s: float) -> None:
         """A node that delivers messages is working, even if an answer waits behind them."""
@@ -69,7 +75,9 @@ class Failover:
 
     def is_stalled(self, now_s: float) -> bool:
         oldest_s = next(iter(self._asked_s.values()), now_s)
-        return now_s - max(oldest_s, self._delivered_s) > STALL_S
+        waited_s = now_s - max(oldest_s, self._delivered_s)
+        is_silent = now_s - self._answered_s > STALL_S
+        return waited_s > STALL_S and (is_silent or waited_s > self._echo_every_s)
 
     def is_echo_due(self, now_s: float) -> bool:
         return self._is_cluster and now_s - self._echoed_s > self._echo_every_s
@@ -83,6 +91,6 @@ class Failover:
         return payload
 
     def hear_echo(self, payload: bytes) -> None:
-        self.answered(payload)
+        self._asked_s.pop(payload, None)
         if on_return := self._echoes.pop(payload, None):
             on_return(True)

@@ -19,7 +19,7 @@ _LIMITS = {
 }
 
 
-class Login(NamedTuple):
+class ClusterLogin(NamedTuple):
     """`queues`, `reads` and `writes` are regular expressions for what RabbitMQ calls them."""
 
     site: str
@@ -34,11 +34,11 @@ def _keys(*topics: str) -> str:
     return "|".join(re.escape(topic.replace("/", ".")) for topic in topics)
 
 
-def _unit(address: Address, name: str) -> Login:
+def _unit(address: Address, name: str) -> ClusterLogin:
     """It may not subscribe at QoS 0, as it does to its own status. That would give it a queue on
     one node only, and it could not log in while that node was down."""
     echo = echo_topic(address.client_id)
-    return Login(
+    return ClusterLogin(
         address.site,
         name,
         re.escape(f"mqtt-subscription-{address.client_id}qos1"),
@@ -47,14 +47,14 @@ def _unit(address: Address, name: str) -> Login:
     )
 
 
-def _tutor(site: str, name: str) -> Login:
+def _tutor(site: str, name: str) -> ClusterLogin:
     """It may use any session but a unit's, and read all that is said in its site."""
     commands = rf"{_keys(f'affectd/v1/{site}')}\.[^.]+\.command"
     queues = "mqtt-subscription-(?!affectd/).*"
-    return Login(site, name, queues, ".*", f"{commands}|{_keys(ECHO)}(?!affectd:).*")
+    return ClusterLogin(site, name, queues, ".*", f"{commands}|{_keys(ECHO)}(?!affectd:).*")
 
 
-def _application(site: str, grant: Grant, name: str) -> Login:
+def _application(site: str, grant: Grant, name: str) -> ClusterLogin:
     """It has one session, as a unit has. Even a reader may ask the units for their statuses."""
     client_id = Address(site, grant.login).client_id
     units, echo = rf"{_keys(f'affectd/v1/{site}')}\.[^.]+\.", _keys(echo_topic(client_id))
@@ -64,10 +64,10 @@ def _application(site: str, grant: Grant, name: str) -> Login:
     # A client that names no site subscribes to all, and its virtual host holds only this one.
     reads += [_keys(Address("*", "*").topic(channel)) for channel in grant.reads]
     queue = re.escape(f"mqtt-subscription-{client_id}qos1")
-    return Login(site, name, queue, "|".join([*reads, echo]), "|".join([*writes, echo]))
+    return ClusterLogin(site, name, queue, "|".join([*reads, echo]), "|".join([*writes, echo]))
 
 
-def logins_of(site: Site) -> Iterator[Login]:
+def logins_of(site: Site) -> Iterator[ClusterLogin]:
     """A revoked certificate is no longer in the folder, and so has no login."""
     name, folder = site.settings.name, site.folder
     for unit in site.records.fittings():
@@ -80,7 +80,7 @@ def logins_of(site: Site) -> Iterator[Login]:
         yield _tutor(name, held.certificate.subject.rfc4514_string())
 
 
-def definitions(sites: Iterable[str], logins: list[Login]) -> dict[str, object]:
+def definitions(sites: Iterable[str], logins: list[ClusterLogin]) -> dict[str, object]:
     """The document for 'rabbitmqctl import_definitions'. No user has a password."""
     sites, permissions, topics = sorted(sites), [], []
     for each in logins:
