@@ -7,6 +7,7 @@
 
 There are two sites, each with a tutor that leases its lessons and acknowledges twice a second, as
 the reference tutor does. Every unit has its own certificate and session. All runs on this machine.
+Leases cost the most. With `--leased` under 1, the other units only send events, and ping less.
 """
 
 import argparse
@@ -64,7 +65,7 @@ class Desks(simulated.Fleet):
 
     def _step(self, index, readable):
         unit = self._units[index]
-        unit.session.check_contact(3 if unit.lessons.current else 10)
+        unit.session.check_contact(3 if (terms := unit.lessons.terms) and terms.lease_s else 10)
         super()._step(index, readable)
         self.ready_s[index] = unit.session.ready_s
         if unit.lessons.paused_by:
@@ -107,7 +108,7 @@ async def teach(client, unit, delay_s, lease_s, started):
     """Starts a lesson, and renews any lease for ever."""
     await asyncio.sleep(delay_s)
     terms = {"subject": "learner", "sensors": ["microphone"], "lease_s": lease_s}
-    lesson = (await client.send(unit, commands.StartLesson, timeout_s=120, **terms)).result.lesson
+    lesson = (await client.send(unit, commands.StartLesson, timeout_s=300, **terms)).result.lesson
     started.append(began_s := time.monotonic())
     while lease_s:
         due = asyncio.create_task(asyncio.sleep(RENEW_EVERY_S))
@@ -148,7 +149,7 @@ async def tutor(district, site, units, leased, signals):
             lease_s = LEASE_S if at < leased * len(units) else None
             delay_s = RENEW_EVERY_S * (at // _STARTS + at * 0.618 % 1)  # renewals come evenly
             lessons.append(asyncio.create_task(teach(client, unit, delay_s, lease_s, started)))
-        await asyncio.to_thread(eventually, lambda: len(started) == len(units), 200)
+        await asyncio.to_thread(eventually, lambda: len(started) == len(units), 600)
         signals.reports.put(None)
         await asyncio.to_thread(signals.drained.wait)
         for task in lessons:
