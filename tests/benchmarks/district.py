@@ -16,6 +16,7 @@ import json
 import logging
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 import threading
@@ -50,10 +51,14 @@ class Signals:
         self.start, self.sensing, self.finish, self.drained = (
             multiprocessing.Event() for _ in range(4)
         )
-        self.reports = multiprocessing.Queue()
+        self.reports, self.processes = multiprocessing.Queue(), []
 
     def wait_for(self, count):
-        return [self.reports.get(timeout=900) for _ in range(count)]
+        def arrived():
+            assert not any(each.exitcode for each in self.processes), "a process has failed"
+            return not self.reports.empty()
+
+        return [eventually(arrived, 900, 0.2) and self.reports.get() for _ in range(count)]
 
 
 class Desks(simulated.Fleet):
@@ -62,6 +67,10 @@ class Desks(simulated.Fleet):
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
         self.ready_s, self.paused = {}, set()
+
+    def _check_start(self, _batch, deadline_s):
+        """Like real units, they try again if a busy node fails to make their queue."""
+        assert time.monotonic() < deadline_s, "the units cannot connect"
 
     def _step(self, index, readable):
         unit = self._units[index]
@@ -82,6 +91,7 @@ def run_units(district, site, units, every_s, signals):
 
     SimulatedDispatcher._observe = observe_less_often
     simulated._CONNECT_S = simulated.PATIENCE_S = 180  # on a machine that has too much to do
+    simulated._CONNECTING_AT_ONCE = 10
     logins = {unit: district.login(site, unit) for unit in units}
     desks = Desks(logins[units[0]], len(units), site=site, idle=True, logins=logins)
     with simulated.running(desks):
@@ -221,6 +231,7 @@ def run(district, units, stop, options):
         processes = [multiprocessing.Process(target=target, args=[s], daemon=True) for s in SITES]
         for process in processes:
             process.start()
+        signals.processes += processes
         signals.wait_for(len(SITES))
         return processes
 
@@ -268,6 +279,7 @@ if __name__ == "__main__":
     if not set(options.stops) <= {"leader", "other", "silent"}:
         parser.error("a stop is leader, other or silent")
     logging.disable(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the nodes are stopped
     ids = [f"sim-{number + 1:04}" for number in range(options.units // len(SITES))]
     for name in options.stops or ["leader"]:
         with (

@@ -19,7 +19,6 @@ from paho.mqtt.client import Client, ConnectFlags, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.reasoncodes import ReasonCode
-from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from affectd.common.errors import BrokerError, InputError
 from affectd.mqtt import dialling
@@ -27,6 +26,7 @@ from affectd.mqtt.evictions import Evictions
 from affectd.mqtt.failover import Failover
 from affectd.mqtt.login import make_client
 from affectd.mqtt.settings import SILENT, BrokerSettings
+from affectd.mqtt.subscriptions import Subscriptions
 from affectd.mqtt.tls_alerts import TlsAlerts
 from affectd.protocol.topics import ECHO, echo_topic
 
@@ -36,14 +36,14 @@ OnAck = Callable[[bool], object]
 TIMEOUT_S = 10.0
 _POLL_S = 0.05  # while an attempt to connect lasts, or the socket is full
 _READS_PER_STEP = 256
-_TOPICS_PER_PACKET = 200  # of at most 150 bytes each, which keeps a packet under the limit
 _BAD_LOGIN = "Bad user name or password"
 _CLOSED_AT_ONCE = (
     "let us in, and closed the connection at once: another process may be using our session"
 )
 _NO_TOPIC = "affectd/v1/none"
 # A cluster keeps a session on several nodes only if it outlasts its connection.
-_LEAST_KEEP_S = 30
+_LEAST_KEEP_S = 300
+_ECHO_EXPIRES_S = 30
 
 
 class Connection:
@@ -82,14 +82,12 @@ class Connection:
         self.sessions = 0
         self.fault = ""
         self.resumed_s = -math.inf
-        self._client_id, self._topics, self._on_message = client_id, topics, on_message
+        self._client_id, self._on_message = client_id, on_message
+        self._subscriptions = Subscriptions(settings, topics)
         self._window, self._keep_s, self._will, self._quiet = window, keep_s, will, quiet
         self._attempt: dialling.Attempt | None = None
         self._on_ack: dict[int, OnAck] = {}
-        self._optional: dict[int, str] = {}  # subscriptions that may be refused, by packet
-        self._forbidden: set[str] = set()
-        self._subscribing = self._heard = 0
-        self._dialled_s = 0.0
+        self._heard, self._dialled_s = 0, 0.0
         self._retry_range_s, self._retry_s, self._retry_at_s = retry_s, retry_s[0], 0.0
         self._refusal, self._alerts = "", TlsAlerts()
         self._if_shared, self._evictions, self._said_shared = if_shared, Evictions(), False
@@ -138,7 +136,7 @@ class Connection:
             client.loop_misc()
             if client.socket() is None or self._refusal:
                 lost = "has dropped the connection" if self.ready else self._alerts.refusal
-                if self._if_shared and self._subscribing and not lost:
+                if self._if_shared and self._subscriptions.unanswered and not lost:
                     lost = _CLOSED_AT_ONCE
                 cause = self._refusal or lost or SILENT
                 self._fail(f"the broker at {self.settings} {cause}", stay=self.ready)
@@ -216,8 +214,7 @@ class Connection:
         self.drop()
         self._refusal = self._alerts.refusal = ""
         self._on_ack.clear()
-        self._optional.clear()
-        self._subscribing = 0
+        self._subscriptions.unanswered = 0
         if another:
             return
         # The jitter keeps a school's units from all coming back in the same instant.
@@ -235,22 +232,12 @@ class Connection:
             return
         if flags.session_present:
             self.resumed_s = time.monotonic()
-        v5 = self.settings.protocol == "5"
-        how: Any = SubscribeOptions(qos=1, retainAsPublished=True) if v5 else 1
-        starts = range(0, len(self._topics), _TOPICS_PER_PACKET)
-        self._subscribing = len(starts)
-        for start in starts:
-            client.subscribe([(t, how) for t in self._topics[start : start + _TOPICS_PER_PACKET]])
+        self._subscriptions.ask_for_needed(client)
 
     def _subscribed(self, _c: Client, _u: Any, mid: int, codes: list[ReasonCode], _p: Any) -> None:
-        if topic := self._optional.pop(mid, None):
-            if codes[0].is_failure:
-                self._forbidden.add(topic)
-            return
-        self._subscribing -= 1
-        if refused := [code for code in codes if code.is_failure]:
-            self._refusal = f"refused us a subscription: {refused[0]}"
-        if not (self._subscribing or self._refusal):
+        if refusal := self._subscriptions.take_answer(mid, codes):
+            self._refusal = f"refused us a subscription: {refusal}"
+        if not (self.ready or self._subscriptions.unanswered or self._refusal):
             self.ready, self.fault, self._retry_s = True, "", self._retry_range_s[0]
             self.sessions += 1
             self._failover.connected(time.monotonic())
@@ -324,19 +311,12 @@ class Connection:
 
     def _send_echo(self, on_return: OnAck | None = None) -> None:
         payload = self._failover.new_echo(time.monotonic(), on_return)
-        self.send(self._echo_topic, payload, expires_s=_LEAST_KEEP_S)
+        self.send(self._echo_topic, payload, expires_s=_ECHO_EXPIRES_S)
 
     def listen_if_allowed(self, topic: str) -> None:
-        """Subscribes to one more topic in this session. A refusal is no fault.
-
-        It is then never asked for again, because some brokers also close the connection.
-        """
-        # At QoS 0, a cluster would keep the session on one node, and lose it with that node.
-        qos, v5 = int(self.settings.is_cluster), self.settings.protocol == "5"
-        how: Any = SubscribeOptions(qos, noLocal=True) if v5 and qos else qos
-        allowed = self.ready and topic not in self._forbidden
-        if self.client and allowed and (mid := self.client.subscribe([(topic, how)])[1]):
-            self._optional[mid] = topic
+        """Subscribes to one more topic in this session. A refusal is no fault."""
+        if self.client and self.ready:
+            self._subscriptions.ask_for_optional(self.client, topic)
 
     def hang_up(self, *, forget: bool = False) -> None:
         """With `forget`, the broker drops what it would have kept for us."""
