@@ -15,7 +15,7 @@ from affectd.protocol.events import envelope
 from affectd.protocol.pad import STATE_POINTS
 from affectd.protocol.topics import Address
 from affectd.study.label_map import load_label_map
-from affectd.study.labels import from_reports
+from affectd.study.labels import LessonSpan, from_reports
 from affectd.study.lesson_files import read_lessons
 from affectd.study.pilot import spans_in
 from affectd.study.saved_events import RuleTrial
@@ -87,12 +87,22 @@ def test_a_report_counts_as_what_was_said_and_not_as_its_nearest_state(tmp_path,
         emotions += engine.advance(engine.now_s + 100)
     path = saved(tmp_path, emotions) / name
     found = from_reports(spans_in([path]))
-    assert [(x.start_s, x.state) for x in found.labels] == [(110, "bored"), (425, "neutral")]
-    assert {word for _, word in found.left_out} == {"sad", "happy", "upset picture"}
-    mapped = from_reports(spans_in([path]), load_label_map(None, ["happy=interested"]))
-    assert len(mapped.labels) == 3
+    labels = [(110, "bored"), (215, "interested"), (320, "bored"), (425, "neutral")]
+    assert [(x.start_s, x.state) for x in found.labels] == labels
+    assert {word for _, word in found.left_out} == {"sad"}
+    mapped = from_reports(spans_in([path]), load_label_map(None, ["sad=bored", "happy=unknown"]))
+    assert [x.start_s for x in mapped.labels] == [5, 110, 320, 425]
     fired = [action.rule for action in RuleTrial(load_rules(), [], None).actions([path])]
     assert fired == ["upset", "boredom", "upset"]
+
+
+def test_every_word_has_its_nearest_state_but_three_that_are_no_learning_state():
+    words = list(WORDS)
+    found = from_reports([LessonSpan("ada", "one", 60, reports=list(enumerate(WORDS.values())))])
+    states = {words[label.start_s]: label.state for label in found.labels}
+    assert {word for _, word in found.left_out} == {"sad", "anxious", "shamed"}
+    assert {states[word] for word in ("angry", "disgusted", "contempt")} == {"frustrated"}
+    assert (states["happy"], states["relaxed"]) == ("interested", "neutral")
 
 
 @pytest.mark.parametrize("after", [b"", b"\n", b"\0" * 9000, b"\nWHOLE", b"WHOLE"], ids=len)

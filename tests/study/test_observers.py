@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from affectd.common.errors import InputError
+from affectd.study.analysis.recording import as_id
 from affectd.study.label_map import load_label_map
 from affectd.study.labels import LessonSpan, from_raters
 
@@ -280,3 +281,38 @@ def test_a_mangled_file_is_read_or_refused_but_never_a_crash(found, text, at, ju
         )
     except InputError as error:
         assert "notes.txt" in str(error)  # noqa: PT017
+
+
+def boris(*rows):
+    headings = [*FRONT, "Behavior type", "Start (s)", "Stop (s)"]
+    cells = (
+        [name, "", video, by_s, "", "bored", "STATE", *span] for name, video, by_s, *span in rows
+    )
+    return table(headings, *cells)
+
+
+def test_times_on_a_video_follow_its_offset_in_the_study_list(spans, found):
+    lessons = [LessonSpan("ada", "maths", 600, None, (), "0001", -60), LESSONS[1]]
+    moved = [("maths", 5, 25, "bored")]
+    assert spans(boris(("x", "/v/0001.mp4", -70, -5, 15)), lessons=lessons) == moved
+    assert spans("state\tada\t65000\t85000\tbored", lessons=lessons) == moved
+    assert spans("subject,start_s,end_s,state\nada,5,25,bored", lessons=lessons) == moved
+    other = found(boris(("ada", "/v/room.mp4", 3, 5, 25)), lessons=lessons)
+    assert (other.labels[0].start_s, "no time offset is applied" in other.remarks[0]) == (5, True)
+
+
+def test_the_only_lesson_does_not_get_the_labels_of_other_recordings(found):
+    text = boris(("first", "ada.mp4", 0, 0, 10), ("second", "ben.mp4", 0, 20, 30))
+    labels = found(text, lessons=LESSONS[:1])
+    assert [label.start_s for label in labels.labels] == [0]
+    assert list(labels.left_out) == [("about nobody in the lessons", "second")]
+
+
+def test_a_name_finds_the_id_that_events_have_for_it(spans):
+    lessons = [LessonSpan(as_id(name), as_id(name), 60) for name in ("Zoë A", "李明")]
+    assert spans("subject,offset_s,state\n李明,9,bored", lessons=lessons)[0][0] == as_id("李明")
+
+
+def test_thousands_are_not_taken_for_decimals(spans):
+    with pytest.raises(InputError, match="decimals or thousands"):
+        spans("subject;offset_s;state\nada;980;bored\nada;1.254;bored")

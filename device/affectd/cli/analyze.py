@@ -55,6 +55,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
             help=f"when the {track} begins on the lesson's clock; negative if before its start",
         )
     about.add_argument(
+        "--eeg-stream", default="", metavar="NAME", help="the learner's, of an XDF file's several"
+    )
+    about.add_argument(
         "--baseline", type=seconds, nargs=2, metavar=("FROM", "TO"), help="the learner's rest"
     )
     about.add_argument("--tasks", type=Path, metavar="LOG", help="a table of task outcomes")
@@ -89,6 +92,7 @@ def run(args: argparse.Namespace) -> None:
         video_offset_s=args.video_offset or 0.0,
         audio_offset_s=args.audio_offset,
         eeg_offset_s=args.eeg_offset or 0.0,
+        eeg_stream=args.eeg_stream,
         baseline_s=args.baseline and tuple(args.baseline),
         tasks=args.tasks,
         start=args.start,

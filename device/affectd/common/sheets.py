@@ -36,6 +36,7 @@ class Reading(NamedTuple):
 
     sheet: str
     rows: Callable[[], Iterator[Row]]
+    separator: str = ""
 
 
 def readings(file: BinaryIO) -> list[Reading]:
@@ -54,7 +55,7 @@ def readings(file: BinaryIO) -> list[Reading]:
         raise TableError(f"this is no table that can be read; {SAVE_AS}")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     text = io.TextIOWrapper(file, encoding, errors="replace")
-    return [Reading("", partial(_text_rows, text, separator)) for separator in "\t,;|"]
+    return [Reading("", partial(_text_rows, text, each), each) for each in "\t,;|"]
 
 
 def _text_rows(text: io.TextIOWrapper, separator: str) -> Iterator[Row]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from affectd.common.errors import InputError
+from affectd.common.files import require_file
 from affectd.common.sheets import MAX_COLUMNS, SAVE_AS, Reading, Row, TableError, readings
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Table(NamedTuple):
     sheet: str
     sheets: list[str]
     title: Sequence[Row] = ()  # the rows above the headings
+    separator: str = ""
 
 
 def letters(heading: str) -> str:
@@ -116,7 +118,8 @@ def find_table(
     title = [row for row in head_of(reading) if row[0] < at]
     rows = dropwhile(lambda row: row[0] <= at, reading.rows())
     sheets = [each.sheet for each in every if each.sheet]
-    return Table(at, headings, _places(headings, columns), rows, reading.sheet, sheets, title)
+    places = _places(headings, columns)
+    return Table(at, headings, places, rows, reading.sheet, sheets, title, reading.separator)
 
 
 def cells_by_column(row: Row, places: Mapping[str, int]) -> dict[str, str]:
@@ -135,6 +138,13 @@ def naming(path: Path) -> Iterator[None]:
     except TableError as error:
         where = f"{path}:{error.line}" if error.line else path
         raise InputError(f"{where}: {error.cause}") from error
+
+
+def require_small(path: Path) -> None:
+    """Refuses a file that cannot be read, or is too large to hold in memory."""
+    require_file(path)
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: over {MAX_BYTES // 10**6} MB")
 
 
 def note_other_sheets(path: Path, table: Table) -> None:
@@ -163,8 +173,7 @@ def read_rows(
     path: Path, columns: Columns, needed: Sequence[str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Yields each row's place, as 'file:line', and its cells by column. Skips empty rows."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: over {MAX_BYTES // 10**6} MB")
+    require_small(path)
     with open_table(path, columns, needed) as (places, rows):
         for row in rows:
             if any(map(str.strip, row[1])):

@@ -10,7 +10,6 @@ import numpy as np
 
 from affectd.common import tables
 from affectd.common.errors import InputError
-from affectd.common.files import require_file
 from affectd.common.sheets import TableError
 from affectd.scoring.metrics import Array
 from affectd.study.label_map import folded, plain
@@ -32,11 +31,9 @@ class Split(NamedTuple):
 
 def with_groups(lessons: Sequence[RecordedLesson], path: Path) -> list[RecordedLesson]:
     """Adds the columns of a file that has a row for each learner, or for each of their lessons."""
-    require_file(path)
+    tables.require_small(path)
     found: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     with path.open("rb") as file, tables.naming(path):
-        if path.stat().st_size > tables.MAX_BYTES:
-            raise TableError(f"over {tables.MAX_BYTES // 10**6} MB")
         table = tables.find_table(file, _WHOSE, ["subject"])
         others = {
             " ".join(heading.split()): at

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from affectd.common import tomlfile
 from affectd.common.errors import InputError
-from affectd.common.files import require_file
 from affectd.common.tables import read_rows
 from affectd.protocol.labels import STATES, State
 
@@ -55,7 +54,6 @@ class LabelMap:
 
 
 def _entries(path: Path) -> Iterable[tuple[str, str, str]]:
-    require_file(path)
     if path.suffix.lower() == ".toml":
         return [(str(path), *entry) for entry in tomlfile.load(path, dict[str, str]).items()]
     rows = read_rows(path, _COLUMNS, tuple(_COLUMNS))

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from affectd.common.errors import InputError
 from affectd.protocol.labels import State
-from affectd.protocol.pad import Point
+from affectd.protocol.pad import Point, state_at
 from affectd.study.label_map import LabelMap, plain
 from affectd.study.observers.files import read_marks
 from affectd.study.observers.matching import NO_CLOCK, NO_LESSON, LessonSpan, Matcher, Placed
-from affectd.tutor.feedback.feelings import WORDS, ReportedMood, mood_at, word_at
+from affectd.tutor.feedback.feelings import WORDS, word_at
 
 __all__ = ["Label", "LabelSet", "LessonSpan", "from_raters", "from_reports"]
 
@@ -22,6 +22,8 @@ POINT_S = 5.0  # an observer looks, and then notes; a learner feels, and then re
 SELF = ""  # the rater of a self-report
 ANNOTATIONS, SELF_REPORTS = "annotations", "self-reports"
 UNKNOWN_LABEL, NO_STATE = "with a label that is not in the map", "marked as no state"
+# Their nearest states are bored, neutral and confused, which is not what the learner said.
+_NO_LEARNING_STATE = ("sad", "anxious", "shamed")
 _NAMED = 12  # in a line about what was left out
 _FIXES = {
     UNKNOWN_LABEL: "give such a label a state with --label WORD=STATE or --label-map",
@@ -97,8 +99,11 @@ def from_raters(
             found.remarks.append(f"{path} holds no annotations")
         stated = [(m, state) for m in marks if (state := found.state_of(m.word, label_map))]
         places = matcher.place([mark for mark, _ in stated], path.name)
+        unshifted = False
         for (mark, state), at in zip(stated, places, strict=True):
             if isinstance(at, Placed):
+                if matcher.shift_s(mark.whose, at.lesson) is None and mark.whose.media:
+                    unshifted |= bool(mark.whose.media[0][1] or at.lesson.video_offset_s)
                 start_s, end_s = (round(max(0.0, time_s), 3) for time_s in at[1:])
                 whose = (
                     at.lesson.subject,
@@ -108,6 +113,11 @@ def from_raters(
                 found.labels.append(Label(*whose, start_s, end_s, state))
             else:
                 found.left_out[at.reason, at.name] += 1
+        if unshifted:
+            found.remarks.append(
+                f"{path}: its video is not known as a lesson's, so no time offset is applied; "
+                "its times are taken for the lesson's"
+            )
     if notes:
         named = [tier[:60] for tier in sorted(notes)[:_NAMED]]
         found.remarks.append(f"ignoring the tiers that name no state: {named}")
@@ -124,21 +134,20 @@ def from_raters(
     return found
 
 
-def _said(point: Point) -> str:
-    """The word that was picked. A face or a figure goes by the nearest word, unless it is upset."""
-    if word := word_at(point):
-        return word
-    if mood_at(point) is ReportedMood.UPSET:
-        return "upset picture"
-    return min(WORDS, key=lambda word: math.dist(point, WORDS[word]))
+def _said(point: Point, label_map: LabelMap) -> str:
+    """Returns the word to look up for a report: its own, or else that of its nearest state."""
+    word = min(WORDS, key=lambda word: math.dist(point, WORDS[word]))
+    in_map = word_at(point) and label_map.state(word)
+    return word if in_map or word in _NO_LEARNING_STATE else state_at(point)
 
 
 def from_reports(lessons: Iterable[LessonSpan], label_map: LabelMap | None = None) -> LabelSet:
-    """Takes each self-report at its word. 'Sad' is none of the five, so it is left out."""
+    """Turns each self-report into a label of its nearest state, unless the map has its word."""
     label_map, found = label_map or LabelMap(), LabelSet(SELF_REPORTS)
     for lesson in lessons:
         for at_s, said in lesson.reports:
-            if state := found.state_of(said if isinstance(said, str) else _said(said), label_map):
+            word = said if isinstance(said, str) else _said(said, label_map)
+            if state := found.state_of(word, label_map):
                 found.labels.append(Label(lesson.subject, lesson.lesson, SELF, at_s, at_s, state))
     if not found.labels:
         notes = "".join(f". {note}" for note in found.notes())

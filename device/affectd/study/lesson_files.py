@@ -16,8 +16,10 @@ from affectd.common.files import require_file
 from affectd.common.tables import LESSON_PREFIX
 from affectd.cues.catalogue import rows_fed
 from affectd.protocol.labels import STATES, Attention, Basis
+from affectd.study.analysis.description import videos_of
 from affectd.study.event_log import is_log, read_log
 from affectd.study.event_table import read_export
+from affectd.study.observers.marks import stem_of
 from affectd.study.recorded import (
     BASES,
     BASIS,
@@ -160,7 +162,10 @@ def read_lessons(
             elif evidence_only or path.suffix.lower() == ".parquet" or holds_seconds(path):
                 drafts: Drafts = {}
                 yield from _read_seconds(path, drafts, zone, evidence_only)
+                videos = videos_of(path)
                 for lesson in _finished(drafts):
+                    video, begins_s = videos.get(lesson.lesson, ("", 0.0))
+                    lesson = replace(lesson, video=(stem_of(video), begins_s))
                     seconds[lesson.subject, lesson.lesson].append((path, lesson))
             else:
                 yield from read_export(path, events)

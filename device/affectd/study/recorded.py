@@ -69,6 +69,7 @@ class RecordedLesson:
     groups: Mapping[str, str] = field(default_factory=dict)
     evidence: Mapping[str, Array] = field(default_factory=dict)
     by_second: bool = False
+    video: tuple[str, float] = ("", 0.0)  # its stem, and when it begins
 
     @property
     def is_sensed(self) -> Array:
@@ -105,7 +106,7 @@ class RecordedLesson:
             (at_s, tuple(State)[row[STATE]] if row[SAID] == NOTHING_SAID else point_of(row[SAID]))
             for at_s, row in zip(made_s[new].tolist(), echoes[new].tolist(), strict=True)
         ]
-        return LessonSpan(self.subject, self.lesson, length_s, self.began, reports)
+        return LessonSpan(self.subject, self.lesson, length_s, self.began, reports, *self.video)
 
 
 class LessonDraft:

@@ -98,7 +98,7 @@ def test_reading_goes_on_after_damage(read, caplog):
     assert "damaged" in caplog.text
 
 
-def test_unnamed_channels_must_be_named_and_two_headsets_are_refused(read):
+def test_unnamed_channels_must_be_named_and_one_of_two_headsets_chosen(read):
     unnamed = xdf_header(1, "EEG", ["1", "2"], 250), part(0, 1000)
     assert read(*unnamed, channels=["", "O1"])[0].channels == ("O1",)
     with pytest.raises(InputError, match=r"\[eeg\] channels"):
@@ -106,6 +106,10 @@ def test_unnamed_channels_must_be_named_and_two_headsets_are_refused(read):
     other = xdf_header(2, "EEG", SITES, 250, name="teacher"), xdf_samples(2, TIMES_S, SIGNAL)
     with pytest.raises(InputError, match=r"several EEG streams.*'amp'.*'teacher'"):
         read(HEADER, part(0, 1000), *other)
+    for stream, end_s in (("amp", 2), ("Teacher", 4), ("2", 4)):
+        assert read(HEADER, part(0, 500), *other, stream=stream)[-1].end_s == end_s
+    with pytest.raises(InputError, match=r"no EEG stream 'ada' .* 1 'amp' .* 2 'teacher'"):
+        read(HEADER, part(0, 500), *other, stream="ada")
     with pytest.raises(InputError, match=r"no EEG stream.*'amp' \(Markers\)"):
         read(xdf_header(1, "Markers", ["event"], 0, "string"))
 

@@ -1,9 +1,11 @@
+import re
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
 
 from affectd.common.errors import InputError
+from affectd.protocol.schema import ID_PATTERN
 from affectd.study.analysis import cells
 from affectd.study.analysis.plan import AnalysisOutputs, plan_analysis
 from affectd.study.analysis.recording import Recording, as_id
@@ -75,6 +77,9 @@ def test_a_lesson_that_many_learners_share_is_named_after_each():
 def test_any_name_becomes_an_id_of_its_own():
     assert as_id("ada_1") == "ada_1"
     assert len({as_id(name) for name in ("张伟", "李娜", "a b", "a  b", "a-b")}) == 5
+    assert as_id("Zoë Alder").startswith("Zoe-Alder-")
+    for name in ("x" * 200, "é " * 99, "-a", "a\n", "?"):
+        assert re.fullmatch(ID_PATTERN, as_id(name))
 
 
 @pytest.mark.parametrize(
@@ -172,3 +177,23 @@ def test_one_sound_file_cannot_go_with_many_videos():
 def test_one_plain_date_settles_the_order_of_the_others():
     first, _ = listed("video,start\na.mp4,01/02/2027 09:15\nb.mp4,25/02/2027 09:15")
     assert first.start == datetime(2027, 2, 1, 9, 15)
+
+
+@pytest.mark.parametrize(
+    ("rows", "offset_s"),
+    [
+        ("video,video_offset_s\na.mp4,-1.254", -1.254),
+        ("video;video_offset_s\na.mp4;1.254\nb.mp4;0.125", 1.254),
+        ("video;video_offset_s\na.mp4;1,254\nb.mp4;-2,5", 1.254),
+        ("video;video_offset_s\na.mp4;1.2540", 1.254),
+        ("video;video_offset_s\na.mp4;1.254\nb.mp4;41", None),
+        ("video\tvideo_offset_s\na.mp4\t1.254\nb.mp4\t2,5", None),
+        ('video,video_offset_s\na.mp4,"1,254"', None),
+    ],
+)
+def test_a_mark_is_decimal_only_if_the_list_shows_that_it_is(rows, offset_s):
+    if offset_s is None:
+        with pytest.raises(InputError, match=r":2: .* thousands\? Write 1.2540 or 1254"):
+            listed(rows)
+    else:
+        assert listed(rows)[0].video_offset_s == offset_s

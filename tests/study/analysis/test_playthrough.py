@@ -1,13 +1,19 @@
+from contextlib import closing
+
 import av
 import numpy as np
 import pytest
 
 import affectd
+from affectd.common.samples import Frame
 from affectd.evaluation.voice.conditions import write_wav
 from affectd.sensors.files.recording import read_clip, read_frames
+from affectd.study.analysis.film import Film
+from affectd.study.analysis.folders import recordings_in
+from affectd.study.analysis.recording import Recording
 from demo_sample import write_sample
-from support.builders import resting_eeg
-from support.eeg_formats import WRITERS
+from support.builders import bare_engine, resting_eeg
+from support.eeg_formats import WRITERS, xdf_file, xdf_header, xdf_samples
 
 
 def column(analysis, name):
@@ -94,3 +100,28 @@ def test_the_annotated_video_shows_the_face_and_keeps_the_sound(sample, tmp_path
     with av.open(tmp_path / "seen.mp4") as container:
         assert container.streams.audio[0].duration / 16_000 == pytest.approx(3, abs=0.2)
     assert [path.name for path in tmp_path.iterdir()] == ["seen.mp4"]
+
+
+@pytest.mark.parametrize("name", ["ada.mp4", "seen.mkv", "seen.mov"])
+def test_an_annotated_video_is_never_taken_for_a_recording(eeg, tmp_path, name):
+    with closing(Film(seen := tmp_path / name, with_sound=False)) as film:
+        engine, rng = bare_engine(), np.random.default_rng(0)
+        film.see(engine, Frame(0.0, rng.integers(0, 255, (480, 640, 3), np.uint8)))
+    recording = eeg("ada.txt")
+    for paths in ([tmp_path], [seen, recording]):
+        (found,) = recordings_in(paths, Recording())
+        assert found.files == {"eeg": recording}
+    with pytest.raises(affectd.InputError, match="has drawn on this video"):
+        affectd.analyze(seen)
+
+
+def test_two_learners_in_one_xdf_file_get_their_own_streams(tmp_path):
+    chunks = [xdf_header(n, "EEG", ("Fp1", "Cz"), 250, name=f"amp {n}") for n in (1, 2)]
+    for n in (1, 2):
+        chunks.append(xdf_samples(n, np.arange(750 * n) / 250, resting_eeg(3 * n, 2).T))
+    (tmp_path / "pair.xdf").write_bytes(xdf_file(*chunks))
+    (study := tmp_path / "study.csv").write_text(
+        "subject,eeg,EEG stream\nada,pair.xdf,amp 1\nben,pair.xdf,2"
+    )
+    rows = affectd.analyze(study=study, jobs=1).rows
+    assert [row["subject"] for row in rows] == ["ada"] * 3 + ["ben"] * 6

@@ -126,3 +126,16 @@ def test_the_events_of_many_recordings_tell_them_apart(capsys):
     assert list(dict.fromkeys(event["subject"] for event in events)) == ["ada", "ben", "cy"]
     assert len({event["id"] for event in events}) == len(events)
     assert events[0]["time"] == "2027-01-31T08:15:01Z"
+
+
+def test_a_table_that_cannot_be_made_again_is_kept(analyze, tmp_path):
+    (tmp_path / "t.csv").write_text("an observer's labels")
+    analyze("--jobs", "1")
+    assert (tmp_path / "t.old1.csv").read_text() == "an observer's labels"
+    (tmp_path / "rec/ada.edf").unlink()
+    analyze("--jobs", "1")
+    assert subjects(tmp_path / "t.old2.csv") == ["ada", "ben", "cy"]
+    assert subjects(tmp_path / "t.csv") == ["ben", "cy"]
+    (tmp_path / "rec/ben.edf").rename(tmp_path / "rec/bo.edf")
+    analyze("--jobs", "1")
+    assert not (tmp_path / "t.old3.csv").exists()

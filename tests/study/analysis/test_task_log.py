@@ -65,3 +65,20 @@ def test_what_cannot_be_placed_is_refused(tasks, row, start, message):
 def test_lessons_at_the_same_time_are_not_mixed(tasks):
     text = "lesson,time,outcome\na,09:15:10,right\nb,09:15:20,wrong"
     assert tasks(text, "2027-01-31T09:15", lesson="b") == [(20, "wrong", None)]
+
+
+def test_thousands_are_not_taken_for_decimals(tasks):
+    assert tasks("offset_s;outcome;duration\n1,254;right;0,5") == [(1.254, "right", 0.5)]
+    with pytest.raises(InputError, match="decimals or thousands"):
+        tasks("offset_s;outcome\n980;right\n1.254;wrong")
+
+
+@pytest.mark.parametrize("cell", ["1,254.5", "1.254,5", "1 254,5", "1'254.5"])
+def test_thousands_that_are_plain_are_read(tasks, cell):
+    assert tasks(f"offset_s\toutcome\n{cell}\tright") == [(1254.5, "right", None)]
+
+
+def test_a_subject_with_no_recording_is_named(tmp_path, caplog):
+    (log := tmp_path / "tasks.csv").write_text("subject,offset_s,outcome\nAda,1,1\naad,2,0")
+    TaskLog(log, ["ada"])
+    assert "passing over the tasks of 'aad':" in caplog.text

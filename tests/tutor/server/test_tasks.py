@@ -4,12 +4,14 @@ import csv
 import io
 import time
 from contextlib import closing
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
 from affectd.cli.main import main
+from affectd.study.analysis.recording import Recording
+from affectd.study.analysis.task_log import TaskLog
 from affectd.tutor.server.storage.history import History
 from affectd.tutor.simulator.fleet import Fleet, running
 from support.axe import assert_accessible
@@ -34,7 +36,7 @@ def send(broker, tile, *arguments):
     return main(["send", "task_outcome", *arguments, *where])
 
 
-def test_outcomes_from_http_and_mqtt_are_drawn_exported_and_erased(school, page):
+def test_outcomes_from_http_and_mqtt_are_drawn_exported_and_erased(school, page, tmp_path):
     school.enrol("p-ada", "camera", "store", name="Ada")
     tile = school.begin("p-ada", "sim-0001")
     task = {"outcome": "wrong", "item": ITEM, "skill": "@sums", "kind": "quiz", "time_on_task_s": 4}
@@ -61,6 +63,12 @@ def test_outcomes_from_http_and_mqtt_are_drawn_exported_and_erased(school, page)
         "4.00",
     )
     assert (second["subject"], second["outcome"], second["skill"]) == ("p-ada", "skipped", "")
+    (log := tmp_path / "tasks.csv").write_text(content, "utf-8-sig")
+    filmed = datetime.fromisoformat(first["time"]) - timedelta(seconds=30)
+    for start, at_s in ((filmed, 30), (None, float(first["offset_s"]))):
+        tasks = TaskLog(log).tasks_of(Recording(subject="p-ada", start=start), only_one=True)
+        assert [task.outcome for task in tasks] == ["wrong", "skipped"]
+        assert (tasks[0].time_s, tasks[0].time_on_task_s) == (at_s, 4)
     other = school.colleague("kim", "9Z").request("/api/teacher/tasks.csv")
     assert b"Question 2" not in other.content
     assert b"Question 2" in school.on_disk()

@@ -1,4 +1,5 @@
 import argparse
+from functools import partial
 from pathlib import Path
 
 from affectd.cli.shared.output import add_json_option, emit
@@ -23,6 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="Fp1,Fp2,...",
         help="the sites of an OpenBCI file's numbered inputs (default: OpenBCI's customary ones)",
     )
+    parser.add_argument(
+        "--stream", default="", metavar="NAME", help="the learner's, of an XDF file's several"
+    )
     add_json_option(parser)
 
 
@@ -31,10 +35,10 @@ def run(args: argparse.Namespace) -> None:
         EegDevice(channels=args.channels)
     except ValueError as error:
         raise InputError(f"--{error}") from error
-    rest = EegBaseline()
+    rest, read = EegBaseline(), partial(read_eeg, channels=args.channels, stream=args.stream)
     if args.baseline:
-        rest = baseline_of(str(args.baseline), read_eeg(args.baseline, args.channels))
-    for reading in readings(str(args.file), read_eeg(args.file, args.channels), rest):
+        rest = baseline_of(str(args.baseline), read(args.baseline))
+    for reading in readings(str(args.file), read(args.file), rest):
         emit(_record(reading), _text(reading), args.json)
 
 

@@ -35,17 +35,18 @@ _SIGNAL_FIELDS = (16, 80, 8, -8, -8, -8, -8, 80, -8, 32)
 
 
 def read_eeg(
-    path: Path, channels: Sequence[str] = (), *, beside_video: bool = False
+    path: Path, channels: Sequence[str] = (), *, stream: str = "", beside_video: bool = False
 ) -> Iterator[EegBlock]:
     """Yields a recording's EEG. `channels` names the numbered inputs of an OpenBCI file.
 
+    `stream` is the name or number of one of an XDF file's streams.
     With `beside_video`, a file that knows when the video began counts its times from then.
     """
     require_file(path)
     with path.open("rb") as file:
         head = file.read(_HEADER_BYTES)
     if is_xdf(path, head):
-        blocks = read_xdf(path, channels, beside_video)
+        blocks = read_xdf(path, channels, stream, beside_video)
     elif magic := _magic(head):
         blocks = _read_edf(path, magic, channels)
     else:

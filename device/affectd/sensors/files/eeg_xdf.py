@@ -40,30 +40,39 @@ def microvolts_in(unit: str) -> float:
     return _MICROVOLTS.get(re.sub(r"olts?$", "", unit.strip().lower()), 1)
 
 
-def _eeg_stream(path: Path, streams: Sequence[XdfStream]) -> XdfStream:
+def _eeg_stream(path: Path, streams: Sequence[XdfStream], chosen: str) -> XdfStream:
     def merit(stream: XdfStream) -> tuple[bool, bool]:
         named = any(map(canonical, stream.channels("label")))
         return stream.text("type").upper() in ("EEG", "EXG"), named
 
     def names(some: Sequence[XdfStream]) -> str:
-        return ", ".join(f"{s.text('name')[:40]!r} ({s.text('type')[:20]})" for s in some[:12])
+        return ", ".join(
+            f"{s.id} {s.text('name')[:40]!r} ({s.text('type')[:20]})" for s in some[:12]
+        )
+
+    def is_chosen(stream: XdfStream) -> bool:
+        known_as = (str(stream.id), stream.text("name"), stream.text("source_id"))
+        return not chosen or chosen.casefold() in map(str.casefold, known_as)
 
     signals = [
         each
         for each in streams
-        if each.has_samples and each.is_numeric and any(merit(each))
+        if each.has_samples and each.is_numeric and any(merit(each)) and is_chosen(each)
         if not _NOT_THE_SIGNAL.search(f"{each.text('name')} {each.text('type')}")
     ]
     signals = [each for each in signals if each.rate_hz >= _LEAST_RATE_HZ] or signals
     if not signals:
-        raise InputError(f"{path}: no EEG stream with samples; it has {names(streams) or 'none'}")
+        which = f" {chosen[:40]!r}" if chosen else ""
+        raise InputError(
+            f"{path}: no EEG stream{which} with samples; it has {names(streams) or 'none'}"
+        )
     # The OpenBCI GUI gives its spectrum the type EEG too, with a channel for each frequency.
     signals = [each for each in signals if merit(each)[1] or each.width <= 64] or signals
     most = max(map(merit, signals))
     if len(best := [each for each in signals if merit(each) == most]) > 1:
         raise InputError(
             f"{path}: several EEG streams, which may be several people's: {names(best)}; "
-            "export the learner's as EDF"
+            "choose one by its name or number, with --eeg-stream ('inspect eeg': --stream)"
         )
     return best[0]
 
@@ -108,9 +117,11 @@ def _scales(stream: XdfStream, rows: Sequence[int], first: Sequence[Timed]) -> N
     return np.asarray(scales * (1e6 if in_volts else 1))
 
 
-def _blocks(path: Path, channels: Sequence[str], beside_video: bool) -> Iterator[EegBlock]:
+def _blocks(
+    path: Path, channels: Sequence[str], chosen: str, beside_video: bool
+) -> Iterator[EegBlock]:
     file = XdfFile(path)
-    stream = _eeg_stream(path, file.streams)
+    stream = _eeg_stream(path, file.streams, chosen)
     count = max(1, round(min(stream.rate_hz or 250, 16_000) * BLOCK_S))
     parts = file.samples(stream, count)
     if not (first := list(islice(parts, _FIRST_BLOCKS))):
@@ -144,9 +155,11 @@ def _blocks(path: Path, channels: Sequence[str], beside_video: bool) -> Iterator
         log.warning("%s: cut off or damaged; using the %.0f s that it holds", path, montage.skip(0))
 
 
-def read_xdf(path: Path, channels: Sequence[str], beside_video: bool) -> Iterator[EegBlock]:
+def read_xdf(
+    path: Path, channels: Sequence[str], stream: str, beside_video: bool
+) -> Iterator[EegBlock]:
     """Yields the EEG from its first sample, or `beside_video` on that video's clock."""
     try:
-        yield from _blocks(path, channels, beside_video)
+        yield from _blocks(path, channels, stream, beside_video)
     except (ValueError, ArithmeticError, ParseError, struct.error, BadGzipFile) as error:
         raise InputError(f"{path}: a damaged XDF file") from error

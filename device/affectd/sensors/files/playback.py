@@ -45,12 +45,17 @@ class Playback:
 
     backlog = 100
 
-    def __init__(self, files: dict[SensorKind, Path], eeg_channels: Sequence[str] = ()) -> None:
+    def __init__(
+        self, files: dict[SensorKind, Path], eeg_channels: Sequence[str] = (), eeg_stream: str = ""
+    ) -> None:
         readers: dict[SensorKind, Callable[[Path], Iterator[Sample]]] = {
             SensorKind.CAMERA: read_frames,
             SensorKind.MICROPHONE: read_sound,
             SensorKind.EEG: partial(
-                read_eeg, channels=eeg_channels, beside_video=SensorKind.CAMERA in files
+                read_eeg,
+                channels=eeg_channels,
+                stream=eeg_stream,
+                beside_video=SensorKind.CAMERA in files,
             ),
         }
         self.kinds = frozenset(files)
@@ -63,7 +68,12 @@ class Playback:
 
     @classmethod
     def of(
-        cls, video: Path | None, audio: Path | None, eeg: Path | None, eeg_channels: Sequence[str]
+        cls,
+        video: Path | None,
+        audio: Path | None,
+        eeg: Path | None,
+        eeg_channels: Sequence[str],
+        eeg_stream: str = "",
     ) -> "Playback":
         """Opens the given files. A video's own sound is used unless `audio` is given."""
         held = tracks(video) if video else set()
@@ -74,7 +84,7 @@ class Playback:
             SensorKind.MICROPHONE: audio or (video if "audio" in held else None),
             SensorKind.EEG: eeg,
         }
-        return cls({kind: path for kind, path in files.items() if path}, eeg_channels)
+        return cls({kind: path for kind, path in files.items() if path}, eeg_channels, eeg_stream)
 
     def __iter__(self) -> Iterator[Sample]:
         """Yields the samples without waiting, in the order in which sensors would deliver them."""

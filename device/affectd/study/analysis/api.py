@@ -94,6 +94,7 @@ def analyze(
     video_offset_s: float = 0.0,
     audio_offset_s: float | None = None,
     eeg_offset_s: float = 0.0,
+    eeg_stream: str | int = "",
     baseline_s: tuple[float, float] | None = None,
     tasks: Name | None = None,
     start: datetime | str | None = None,
@@ -115,6 +116,7 @@ def analyze(
         video_offset_s: When the video begins on the lesson's clock. It may be negative.
         audio_offset_s: The same for the sound.
         eeg_offset_s: The same for the EEG.
+        eeg_stream: The name or number of the learner's stream, in an XDF file with several.
         baseline_s: From when to when the learner is at rest.
         tasks: A task log.
         start: The clock time at which the lesson's clock reads zero.
@@ -142,6 +144,7 @@ def analyze(
         video_offset_s=video_offset_s,
         audio_offset_s=audio_offset_s,
         eeg_offset_s=eeg_offset_s,
+        eeg_stream=str(eeg_stream),
         baseline_s=baseline_s,
         tasks=_path(tasks),
         start=began,

@@ -30,11 +30,11 @@ def day_first_in(texts: Iterable[str]) -> bool | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-def seconds(text: str) -> float:
-    """Reads seconds or h:mm:ss, with or without a sign."""
+def seconds(text: str, decimals: str = ".") -> float:
+    """Reads seconds or h:mm:ss, with or without a sign. `decimals` is the table's decimal mark."""
     text = text.strip().replace("\N{MINUS SIGN}", "-").removesuffix("s").removeprefix("+")
     unsigned = text.removeprefix("-")
-    stamp = read_stamp(f"0{unsigned}" if unsigned.startswith((".", ",")) else unsigned)
+    stamp = read_stamp("0" * unsigned.startswith((".", ",")) + unsigned, decimals=decimals)
     if stamp.clock:
         raise ValueError(f"{text!r} is a clock time; use seconds, or h:mm:ss")
     return stamp.seconds if unsigned == text else -stamp.seconds

@@ -10,32 +10,17 @@ import av
 import cv2
 import numpy as np
 
-from affectd.common.errors import InputError
 from affectd.common.samples import FRAME_RATE_HZ, SOUND_RATE_HZ, Frame, Sample, Sound
 from affectd.cues.catalogue import rows_fed
 from affectd.cues.labels import GESTURE_ROWS
 from affectd.protocol.labels import STATES, Attention
+from affectd.study.analysis.film_mark import COMMENT
 from affectd.unit.engine.engine import Engine
 from affectd.unit.engine.seconds import Second, evidence_in, second_of
 
-_MARK = "Annotated by affectd"
 _GREEN, _AMBER, _GREY, _WHITE = (80, 220, 80), (0, 180, 255), (110, 110, 110), (255, 255, 255)
 _HEIGHT_PX, _PANEL_PX, _LINE_PX, _LINE_CHARACTERS = 480, 300, 22, 32
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
-
-
-def check_film(path: Path) -> None:
-    """Refuses to overwrite any video but an earlier annotated one, since it may be a recording."""
-    if not (path.is_file() and path.stat().st_size):
-        return
-    try:
-        options = {"protocol_whitelist": "file"}
-        with av.open(str(path.resolve()), options=options) as container:
-            comments = [v for k, v in container.metadata.items() if k.lower() == "comment"]
-    except (av.FFmpegError, UnicodeError):
-        comments = []
-    if _MARK not in comments:
-        raise InputError(f"{path}: it exists and may be a recording; choose another name")
 
 
 class Film:
@@ -43,7 +28,7 @@ class Film:
 
     def __init__(self, path: Path, *, with_sound: bool) -> None:
         self._container = av.open(str(path.resolve()), "w")
-        self._container.metadata["comment"] = _MARK
+        self._container.metadata["comment"] = COMMENT
         self._video: Any = self._container.add_stream("libx264", FRAME_RATE_HZ)
         self._video.options = {"preset": "veryfast", "crf": "24"}
         self._audio: Any = None

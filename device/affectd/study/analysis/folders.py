@@ -3,12 +3,13 @@
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from affectd.common.errors import InputError
 from affectd.sensors.files.eeg import read_eeg
+from affectd.study.analysis.film_mark import is_annotated
 from affectd.study.analysis.recording import Recording, stem_of
 
 log = logging.getLogger(__name__)
@@ -23,10 +24,11 @@ _TEXT = (".txt", ".csv", ".tsv")  # may be EEG, but also notes, labels or a tabl
 _MOST_NAMED = 5
 
 
-def recordings_in(paths: Iterable[Path], common: Recording) -> list[Recording]:
+def recordings_in(paths: Sequence[Path], common: Recording) -> list[Recording]:
     """Returns the recordings, each once, with the settings of `common`.
 
     A file that is named is a recording by itself. In a folder, files with one stem go together.
+    With no paths, the files of `common` are the recording.
     """
     found: dict[str, Recording] = {}
     for path in paths:
@@ -34,13 +36,18 @@ def recordings_in(paths: Iterable[Path], common: Recording) -> list[Recording]:
             groups = list(_in_folder(path))
             if not groups:
                 raise InputError(f"{path}: the folder holds no video, sound or EEG file")
+        elif is_annotated(path):  # which *.mp4 names too
+            log.info("%s: passing over this annotated video", path)
+            continue
         else:
-            is_eeg = _KINDS.get(_suffix(path)) == "eeg" and not common.eeg
+            is_eeg = _kind(path) == "eeg" and not common.eeg
             groups = [{"eeg" if is_eeg else "video": path}]
         for files in groups:
             recording = replace(common, **files | common.files)  # type: ignore[arg-type]
             found.setdefault(os.path.abspath(next(iter(files.values()))), recording)
-    return list(found.values())
+    if paths and not found:
+        raise InputError(f"{paths[0]}: affectd has drawn on this video; analyse the recording")
+    return list(found.values()) or [common]
 
 
 def _suffix(path: Path) -> str:
@@ -73,7 +80,7 @@ def _in_folder(folder: Path) -> Iterator[dict[str, Path]]:
     stems: dict[tuple[Path, str], dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     others = []
     for path in _walk(folder, set()):
-        if kind := _kind(path):
+        if (kind := _kind(path)) and not is_annotated(path):
             stems[path.parent, stem_of(path).casefold()][kind].append(path)
         else:
             others.append(path.name)

@@ -46,8 +46,9 @@ class JobResult:
     error: AffectdError | None = None
 
 
-def timing_of(recording: Recording) -> dict[str, Any]:
-    names = ("video_offset_s", "audio_offset_s", "eeg_offset_s", "baseline_s")
+def settings_of(recording: Recording) -> dict[str, Any]:
+    """Returns what a recording's results depend on, apart from its files."""
+    names = ("video_offset_s", "audio_offset_s", "eeg_offset_s", "baseline_s", "eeg_stream")
     return {name: getattr(recording, name) for name in names}
 
 
@@ -109,7 +110,7 @@ def run_job(job: Job, results: Iterable[Emotion | Second], *, may_reuse: bool = 
     hashes = {kind: file_hash(path) for kind, path in recording.files.items()}
     # The names count too, because the part's warnings mention them.
     names = [printable(path.name) for path in (*recording.files.values(), recording.tasks) if path]
-    key = value_hash([job.method, names, hashes, timing_of(recording), job.tasks])
+    key = value_hash([job.method, names, hashes, settings_of(recording), job.tasks])
     path = part_path(job.parts, key)
     notes = notes_of(path) if may_reuse else None
     if notes and (notes.has_events or not job.needs_events):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from affectd.common.errors import InputError
 from affectd.study.analysis.description import description_path
+from affectd.study.analysis.film_mark import is_annotated
 from affectd.study.analysis.folders import recordings_in
 from affectd.study.analysis.recording import Recording, named
 from affectd.study.analysis.study_list import read_study
@@ -42,7 +43,7 @@ def plan_analysis(
     if study and (paths or common.files):
         raise InputError(f"{study}: a study list names all the files; give no others")
     config = load_config(config_path)
-    found = read_study(study, common) if study else recordings_in(paths, common) or [common]
+    found = read_study(study, common) if study else recordings_in(paths, common)
     if len(found) > 1:
         single = {"audio": common.audio, "eeg": common.eeg, "lesson": common.lesson}
         for option, given in (
@@ -50,6 +51,8 @@ def plan_analysis(
         ).items():
             if given:
                 raise InputError(f"--{option} is for one recording, and here are {len(found)}")
+    if common.eeg_stream and not any(each.eeg for each in found):
+        raise InputError("--eeg-stream chooses a stream of an XDF file; give one with --eeg")
     inputs = [study, config_path, config.fusion.state_table]
     inputs += [path for each in found for path in (*each.files.values(), each.tasks)]
     _check_outputs(outputs, [path for path in inputs if path and os.path.exists(path)])
@@ -76,7 +79,5 @@ def _check_outputs(outputs: AnalysisOutputs, inputs: Sequence[Path]) -> None:
         usable = not path.exists() or (path.is_file() and os.access(path, os.W_OK))
         if not (usable and os.access(path.resolve().parent, os.W_OK)):
             raise InputError(f"{path}: cannot be written")
-    if film:
-        from affectd.study.analysis.film import check_film  # loads the video libraries
-
-        check_film(film)
+    if film and film.exists() and film.stat().st_size and not is_annotated(film):
+        raise InputError(f"{film}: it exists and may be a recording; choose another name")

@@ -38,7 +38,7 @@ class Playthrough:
     def __init__(self, recording: Recording, tasks: Sequence[TaskResult], config: Config) -> None:
         self._recording, self._tasks, self._config = recording, tasks, config
         video, audio, eeg = recording.video, recording.audio, recording.eeg
-        self._playback = Playback.of(video, audio, eeg, config.eeg.channels)
+        self._playback = Playback.of(video, audio, eeg, config.eeg.channels, recording.eeg_stream)
         sound_s = recording.audio_offset_s
         if sound_s is None:
             sound_s = 0.0 if audio else recording.video_offset_s
@@ -73,7 +73,10 @@ class Playthrough:
         if len(sensed) < len(self._begins_s) and min(self._begins_s.values()) < 0:
             raise InputError(f"{self._name}: with its offset, a file ends before the lesson starts")
         if self._recording.tasks and len(tasks) == len(self._tasks):
-            log.warning("%s: no task in %s falls within it", self._name, self._recording.tasks)
+            log.warning(
+                "%s: no task in %s falls within it; check the subject and the start",
+                *(self._name, self._recording.tasks),
+            )
         last_words = engine.perception.flush()
         engine.post(last_words, engine.now_s)
         yield engine.finish()

@@ -40,6 +40,7 @@ class Recording:
     video_offset_s: float = 0.0
     audio_offset_s: float | None = None
     eeg_offset_s: float = 0.0
+    eeg_stream: str = ""
     baseline_s: tuple[float, float] | None = None
     tasks: Path | None = None
     start: datetime | None = None
@@ -80,7 +81,8 @@ def as_id(name: str) -> str:
     if re.fullmatch(ID_PATTERN, name):
         return name
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
-    return "-".join([*re.findall("[A-Za-z0-9]+", name[:48]), digest])
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name))
+    return "-".join([*re.findall("[A-Za-z0-9]+", unaccented[:48]), digest])
 
 
 def printable(name: object) -> str:

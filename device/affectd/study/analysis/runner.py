@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -92,6 +92,8 @@ class StudyRun:
                 if on_event:
                     self._tell(on_event)
             if table and self.parts:
+                hashes = {each for done in self._results.values() for each in done.hashes.values()}
+                description.keep_if_irreplaceable(table, hashes)
                 rows = (each.row(s) for each, path in self.parts for s in parts.seconds_in(path))
                 write_seconds(table, self.columns, rows)
                 description.write_description(table, self.description)
@@ -119,7 +121,9 @@ class StudyRun:
                 folder.rmdir()
 
     def _jobs(self, needs_events: bool) -> Iterator[tuple[int, Job]]:
-        recordings, read_log = self._plan.recordings, lru_cache(maxsize=1)(TaskLog)
+        recordings = self._plan.recordings
+        subjects = {each.subject for each in recordings}
+        read_log = lru_cache(maxsize=1)(partial(TaskLog, subjects=subjects))
         uses = Counter((each.subject, each.tasks) for each in recordings)
         for index, each in enumerate(recordings):
             only_one = uses[each.subject, each.tasks] == 1

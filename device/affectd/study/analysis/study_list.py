@@ -11,11 +11,11 @@ from typing import Any
 
 from affectd.common import tables
 from affectd.common.errors import InputError
-from affectd.common.files import require_file
 from affectd.common.sheets import TableError
 from affectd.study.analysis import cells
 from affectd.study.analysis.recording import Recording
 from affectd.study.columns import known_column
+from affectd.study.observers.times import decimal_mark
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,7 @@ _COLUMNS = {
     "audio": _file("audio", "sound"),
     "eeg": _file("eeg"),
     "tasks": (*_file("tasks", "tasklog"), "taskfile"),  # 'task' alone is more likely a condition
+    "eeg_stream": ("eegstream",),
     "video_offset_s": _timed("videooffset"),
     "audio_offset_s": _timed("audiooffset", "soundoffset"),
     "eeg_offset_s": _timed("eegoffset"),
@@ -51,9 +52,7 @@ _COLUMNS = {
 
 def read_study(path: Path, common: Recording) -> list[Recording]:
     """Returns the list's recordings. `common` fills in the cells that are empty or missing."""
-    require_file(path)
-    if path.stat().st_size > tables.MAX_BYTES:
-        raise InputError(f"{path}: over {tables.MAX_BYTES // 10**6} MB")
+    tables.require_small(path)
     recordings: list[Recording] = []
     with path.open("rb") as file, tables.naming(path):
         table = tables.find_table(file, _COLUMNS, ())
@@ -65,7 +64,7 @@ def read_study(path: Path, common: Recording) -> list[Recording]:
         if len(rows := list(islice(filled, MAX_RECORDINGS + 1))) > MAX_RECORDINGS:
             raise TableError(f"over {MAX_RECORDINGS:,} recordings")
         known = [tables.cells_by_column(row, table.places) for row in rows]
-        readers = _readers(path.parent, cells.day_first_in(row.get("start", "") for row in known))
+        readers = _readers(path.parent, known, table.separator)
         for row, found in zip(rows, known, strict=True):
             if any(map(str.strip, row[1][len(table.headings) :])):
                 raise TableError("more cells than headings; put quotes round a comma", row[0])
@@ -105,10 +104,13 @@ def _path(folder: Path, cell: str) -> Path:
     return folder / (name if os.path.exists(folder / name) else name.replace("\\", "/"))
 
 
-def _readers(folder: Path, day_first: bool | None) -> _Readers:
+def _readers(folder: Path, rows: list[dict[str, str]], separator: str) -> _Readers:
+    """How each column is read. The rows together show how dates and decimals are written."""
+    day_first = cells.day_first_in(row.get("start", "") for row in rows)
+    times = (cell for row in rows for key, cell in row.items() if key.endswith("_s"))
     return {
-        **dict.fromkeys(_COLUMNS, cells.seconds),
-        **dict.fromkeys(_NAMES, cells.name),
+        **dict.fromkeys(_COLUMNS, partial(cells.seconds, decimals=decimal_mark(times, separator))),
+        **dict.fromkeys((*_NAMES, "eeg_stream"), cells.name),
         **dict.fromkeys((*_FILES, "tasks"), partial(_path, folder)),
         "start": partial(cells.clock_time, day_first=day_first),
     }

@@ -1,21 +1,24 @@
 """Reads a task log: a learning program's own table, or the tutor's export of tasks."""
 
+import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
 
 from affectd.common import tables
 from affectd.common.errors import InputError
-from affectd.common.files import require_file
 from affectd.common.samples import TaskResult
 from affectd.common.sheets import TableError
 from affectd.protocol.commands import Outcome
 from affectd.study.analysis import cells
 from affectd.study.analysis.recording import MAX_OFFSET_S, Recording
-from affectd.study.observers.times import read_stamp
+from affectd.study.label_map import folded
+from affectd.study.observers.times import decimal_mark, read_stamp
+
+log = logging.getLogger(__name__)
 
 _COLUMNS = {
     "outcome": ("outcome", "result", "correct"),
@@ -33,6 +36,7 @@ _OUTCOMES = {
     **dict.fromkeys(("incorrect", "false", "no", "0"), Outcome.WRONG),
     "skip": Outcome.SKIPPED,
 }
+_MOST_NAMED = 10
 _SERIAL_DAY = re.compile(r"[45]\d{4}([.,]\d+)?")
 _UNIX_TIME = re.compile(r"\d{10}")
 
@@ -40,12 +44,13 @@ _Entry = tuple[int, dict[str, str]]
 
 
 class TaskLog:
-    """One file of tasks, which may hold those of many learners and lessons."""
+    """One file of tasks, which may hold those of many learners and lessons.
 
-    def __init__(self, path: Path) -> None:
-        require_file(path)
-        if path.stat().st_size > tables.MAX_BYTES:
-            raise InputError(f"{path}: over {tables.MAX_BYTES // 10**6} MB")
+    If the study's `subjects` are given, the log's others are named, since one may be a slip.
+    """
+
+    def __init__(self, path: Path, subjects: Collection[str] = ()) -> None:
+        tables.require_small(path)
         self._path = path
         self._entries: dict[str, list[_Entry]] = defaultdict(list)
         with path.open("rb") as file, tables.naming(path):
@@ -59,11 +64,18 @@ class TaskLog:
                     if found.get("subject") == "":
                         raise TableError("the subject is empty; fill it in on every row", row[0])
                     subject = cells.name(found.get("subject", ""))
-                    self._entries[subject.casefold()].append((row[0], found))
+                    self._entries[folded(subject)].append((row[0], found))
+        rows = (row for entries in self._entries.values() for _, row in entries)
+        times = (row.get(key, "") for row in rows for key in ("offset_s", "time", "time_on_task_s"))
+        self._decimals = decimal_mark(times, table.separator)
+        if subjects and (others := self._entries.keys() - {"", *map(folded, subjects)}):
+            named = ", ".join(repr(name[:40]) for name in sorted(others)[:_MOST_NAMED])
+            more = ", ..." * (len(others) > _MOST_NAMED)
+            log.warning("%s: passing over the tasks of %s%s: no such subject", path, named, more)
 
     def tasks_of(self, recording: Recording, *, only_one: bool) -> tuple[TaskResult, ...]:
         """Returns a recording's tasks in order. `only_one`: its learner has no other recording."""
-        entries = self._entries[recording.subject.casefold() if "subject" in self._columns else ""]
+        entries = self._entries[folded(recording.subject) if "subject" in self._columns else ""]
         start = recording.start if "time" in self._columns else None
         if not (start and "subject" in self._columns):  # together, these two tell the lesson
             entries = self._of_lesson(entries, recording, only_one)
@@ -71,7 +83,7 @@ class TaskLog:
         with tables.naming(self._path):
             for line, row in entries:
                 try:
-                    tasks.append(_task(row, start, day_first))
+                    tasks.append(_task(row, start, day_first, self._decimals))
                 except ValueError as error:
                     raise TableError(str(error), line) from None
         kept = (task for task in tasks if 0 <= task.time_s <= MAX_OFFSET_S)
@@ -97,17 +109,21 @@ class TaskLog:
         )
 
 
-def _task(row: dict[str, str], start: datetime | None, day_first: bool | None) -> TaskResult:
+def _task(
+    row: dict[str, str], start: datetime | None, day_first: bool | None, decimals: str
+) -> TaskResult:
     if (outcome := _OUTCOMES.get(row["outcome"].lower())) is None:
         raise ValueError(f"{row['outcome'][:40]!r} is no outcome; use {', '.join(Outcome)}")
     spent = row.get("time_on_task_s", "")
-    spent_s = None if cells.is_empty(spent) else cells.seconds(spent)
+    spent_s = None if cells.is_empty(spent) else cells.seconds(spent, decimals)
     if spent_s and spent_s < 0:
         raise ValueError("the time on task is below zero")
-    return TaskResult(_offset_s(row, start, day_first), outcome, spent_s)
+    return TaskResult(_offset_s(row, start, day_first, decimals), outcome, spent_s)
 
 
-def _offset_s(row: dict[str, str], start: datetime | None, day_first: bool | None) -> float:
+def _offset_s(
+    row: dict[str, str], start: datetime | None, day_first: bool | None, decimals: str
+) -> float:
     """The clock time is preferred, because a log's own offsets may count from another start."""
     offset, text = row.get("offset_s"), row.get("time", "")
     if _SERIAL_DAY.fullmatch(text) and (start or not offset):
@@ -116,7 +132,7 @@ def _offset_s(row: dict[str, str], start: datetime | None, day_first: bool | Non
     if not (start and is_clock):
         if is_clock and not offset and read_stamp(text).clock:
             raise ValueError("the log has clock times, so give the recording's start")
-        return cells.seconds(offset or text)
+        return cells.seconds(offset or text, decimals)
     dated = ":" not in text[:3]
     time = cells.clock_time(text, day_first) if dated else cells.on_day(read_stamp(text), start)
     if time.tzinfo and not start.tzinfo:

@@ -29,6 +29,7 @@ _MOST_NAMES = 3  # tier, participant and annotator
 # ELAN writes a point in seconds, and none in milliseconds. A spreadsheet may add or drop it,
 # which shows in the usual length of a span.
 _TOO_SHORT_MS, _TOO_LONG_S = 200, 3000
+_OWN_VIDEO = (("", 0.0),)  # an export has the times of the video that was annotated
 
 Tiered = tuple[str, Mark]
 
@@ -154,7 +155,7 @@ def read_columns(
         span, sources = (Stamp(start_s, False), Stamp(end_s, False)), _sources(cells)
         for at, tier in tiers.items():
             if cells[at] and not _sources([cells[at]]):
-                whose = Whose(hints=(tier, *sources, *own, *videos))
+                whose = Whose("", "", (tier, *sources, *own, *videos), _OWN_VIDEO)
                 rater = ":".join([str(path), *sources, tier])
                 yield tier, Mark(f"{path}:{line}", whose, rater, *span, cells[at])
 
@@ -230,7 +231,7 @@ def read_rows(
         tier, subject, annotator = [*cells[: layout.names], "", "", ""][:_MOST_NAMES]
         word, *rest = cells[layout.label_at :] or [""]
         sources = _sources(rest)
-        whose = Whose(subject, "", (tier, *sources, *own, *videos))
+        whose = Whose(subject, "", (tier, *sources, *own, *videos), _OWN_VIDEO)
         rater = annotator or ":".join([str(path), *sources, tier])
         spans[tier, subject, *sources].append((*span, line))
         start, end = (Stamp(time_s, False) for time_s in span)

@@ -7,7 +7,6 @@ from typing import BinaryIO
 
 from affectd.common import tables
 from affectd.common.errors import InputError
-from affectd.common.files import require_file
 from affectd.common.sheets import TableError, readings
 from affectd.study.label_map import LabelMap
 from affectd.study.observers import elan, headed
@@ -17,9 +16,7 @@ from affectd.study.observers.times import DAY_S
 
 def read_marks(path: Path, label_map: LabelMap) -> Marks:
     """Reads a file of ELAN's or BORIS's, or any table of spans or points."""
-    require_file(path)
-    if path.stat().st_size > tables.MAX_BYTES:
-        raise InputError(f"{path}: over {tables.MAX_BYTES // 10**6} MB")
+    tables.require_small(path)
     own = (path.stem,)
     if path.suffix.lower() == ".eaf":
         found = without_notes(elan.read_eaf(path, own), label_map)

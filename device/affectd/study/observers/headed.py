@@ -8,7 +8,7 @@ from affectd.common.sheets import TableError
 from affectd.common.tables import Table, cells_by_column, letters
 from affectd.study.label_map import LabelMap, plain
 from affectd.study.observers.marks import Mark, Whose, stem_of
-from affectd.study.observers.times import DAY_S, Stamp, read_day, read_stamp
+from affectd.study.observers.times import DAY_S, Stamp, decimal_mark, read_day, read_stamp
 
 _MS = ("ms", "msec", "milliseconds")
 
@@ -41,6 +41,7 @@ COLUMNS = {
     "media": ("mediafilename", "mediafilepath", "mediafile", "source"),
     "shift": ("timeoffsets",),
 }
+_TIMES = ("start", "end", "duration", "offset", "time")
 _NOBODY = "no focal subject"
 
 
@@ -79,10 +80,14 @@ class HeadedTable:
             self._places["state"] = names.index("behavior")
         if self._boris and (own := [n for n in names if n in COLUMNS["subject"][1:]]):
             self._places["participant"] = names.index(own[0])
+        self._rows = list(table.rows)
+        timed = [at for key, at in table.places.items() if key in _TIMES]
+        times = (cells[at].strip() for _, cells in self._rows for at in timed if at < len(cells))
+        self._decimals = decimal_mark(times, table.separator)
 
     def marks(self, own: tuple[str, ...]) -> Iterator[Mark]:
         begun: dict[tuple[Whose, str, str], Mark] = {}
-        for line, cells in self._table.rows:
+        for line, cells in self._rows:
             if not "".join(cells).strip() or cells == self._table.headings:
                 continue
             row = self._stated | cells_by_column((line, cells), self._places)
@@ -127,17 +132,19 @@ class HeadedTable:
         part, video = row.get("observation") or row.get("tier", ""), stem_of(row.get("media", ""))
         # BORIS has added the observation's time offset to the video's times.
         shift = re.fullmatch(r"-?\d{1,5}(\.\d+)?", row.get("shift", "").replace(",", "."))
-        media = ((video, -float(shift[0])),) if shift else ()
+        media = ((video, -float(shift[0]) if shift else 0.0),) if video else ()
         hints = (part, row.get("participant", ""), video, *own)
         whose = Whose(subject, row.get("lesson", ""), hints, media)
         rater = row.get("rater") or f"{self._path}:{part}".removesuffix(":")
         return Mark(where, whose, rater, *self._times(row), word)
 
     def _stamp(self, row: dict[str, str], key: str) -> Stamp:
-        text = row[key]
+        text, decimals = row[key], self._decimals
         if self._boris:  # it writes three decimals, and never groups thousands
-            text = text.replace(",", ".")
-        stamp = read_stamp(text, 1000 if key in self._in_ms else 1)
+            text, decimals = text.replace(",", "."), "."
+            if text.startswith("-"):  # after a negative time offset
+                return Stamp(-read_stamp(text[1:]).seconds, False)
+        stamp = read_stamp(text, 1000 if key in self._in_ms else 1, decimals)
         if row.get("date") and not stamp.day and ":" in text and key != "duration":
             return stamp._replace(day=read_day(row["date"]))
         return stamp
@@ -155,9 +162,8 @@ class HeadedTable:
             return start, None
         end = self._stamp(row, ends[0])
         if ends[0] == "duration":
-            return start, start._replace(
-                seconds=start.seconds + end.seconds
-            ) if end.seconds else None
+            until = start._replace(seconds=start.seconds + end.seconds)
+            return start, until if end.seconds else None
         if self._boris and start == end:
             return start, None
         if start.day != end.day:  # over midnight

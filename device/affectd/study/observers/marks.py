@@ -15,6 +15,7 @@ class Whose(NamedTuple):
 
     `hints` are names that may hold either one, such as a tier's or a video's, best first.
     `media` has, for each video, the seconds that turn the file's times into the video's.
+    A video with no name is the lesson's own.
     """
 
     subject: str = ""

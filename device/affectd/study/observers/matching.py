@@ -1,6 +1,7 @@
 """Finds the lesson that each of an observer's marks is about, and its time in that lesson."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from affectd.common.errors import InputError
 from affectd.common.tables import LESSON_PREFIX
 from affectd.protocol.events import HOLDS_S
 from affectd.protocol.pad import Point
+from affectd.study.analysis.recording import as_id
 from affectd.study.label_map import folded
 from affectd.study.observers.marks import Mark, Whose
 from affectd.study.observers.times import DAY_S, Stamp, day_of
@@ -28,6 +30,7 @@ class LessonSpan:
 
     `began` is the clock time of its second 0. Its zone is the observers', unless that is UTC.
     `reports` has the time of each of the learner's own reports, and its word or its point.
+    `video` is the stem of its recording, which begins at `video_offset_s`.
     """
 
     subject: str
@@ -35,6 +38,8 @@ class LessonSpan:
     length_s: float
     began: datetime | None = None
     reports: Sequence[tuple[float, Point | str]] = ()
+    video: str = ""
+    video_offset_s: float = 0.0
 
 
 class Placed(NamedTuple):
@@ -68,7 +73,13 @@ class Matcher:
             for name in (each.lesson, LESSON_PREFIX + each.lesson, each.subject):
                 self._named[folded(name)].add(each)
                 self._worded[_words(name)].add(each)
+        # A video's name is only a hint, and gives way to a learner or lesson of that name.
+        taken = set(self._worded)
+        for each in self._all:
+            if each.video and _words(each.video) not in taken:
+                self._worded[_words(each.video)].add(each)
         self._candidates, self.local_start = cache(self._find), cache(self._local_start)
+        self.shift_s = cache(self._shift_s)
 
     def _hinted(self, hint: str) -> list[set[LessonSpan]]:
         """The lessons of each name that is in the hint, as 'p01' is in 'p01_coder_A'."""
@@ -82,17 +93,36 @@ class Matcher:
             at = end or at + 1
         return found
 
+    def _called(self, name: str) -> set[LessonSpan]:
+        """The lessons of a whole name. Events hold a name such as 'Zoë A' in the form of an id."""
+        as_in_events = as_id(unicodedata.normalize("NFC", name))
+        return self._named.get(folded(name)) or self._named.get(folded(as_in_events), set())
+
+    def _all_hinted(self, whose: Whose) -> list[set[LessonSpan]]:
+        parts = (each for hint in whose.hints for each in self._hinted(hint))
+        return [*map(self._called, whose.hints), *parts]
+
     def _find(self, whose: Whose) -> frozenset[LessonSpan]:
         found = self._all
         for name in filter(None, (whose.lesson, whose.subject)):
-            named = self._named.get(folded(name).removeprefix("'"))
+            named = self._called(name.removeprefix("'"))
             # Beside a lesson's id, the learner may go by a name that only the observers use.
             if named or found is self._all:
                 found = frozenset(named or ()) & found
-        whole = (self._named.get(folded(hint), set()) for hint in whose.hints)
-        for named in (*whole, *(each for hint in whose.hints for each in self._hinted(hint))):
+        for named in self._all_hinted(whose):
             found = frozenset(named) & found or found
         return found
+
+    def _names_a_lesson(self, whose: Whose) -> bool:
+        return bool(whose.lesson or whose.subject) or any(self._all_hinted(whose))
+
+    def _shift_s(self, whose: Whose, lesson: LessonSpan) -> float | None:
+        """What turns a time on the lesson's video into the lesson's. None for any other time."""
+        for video, shift_s in whose.media:
+            own = folded(video) in ("", folded(lesson.video))
+            if own or any(lesson in named for named in self._hinted(video)):
+                return shift_s + lesson.video_offset_s
+        return None
 
     def _local_start(self, lesson: LessonSpan, utc_offset_s: int | None = None) -> datetime:
         """When the lesson began, on the observer's clock."""
@@ -124,10 +154,7 @@ class Matcher:
                 reason = f"fits {len(lessons)} lessons; name the lesson by its id"
                 return Unplaced(reason if named else f"with a name that {reason}", name, named)
             (lesson,) = lessons
-            shifts = (
-                s for video, s in whose.media if any(lesson in n for n in self._hinted(video))
-            )
-            start_s = start.seconds + next(shifts, 0.0)
+            start_s = start.seconds + (self.shift_s(whose, lesson) or 0.0)
             return Placed(lesson, start_s, start_s + length_s)
         if not (timed := [lesson for lesson in lessons if lesson.began]):
             return Unplaced(NO_CLOCK, name)
@@ -147,8 +174,8 @@ class Matcher:
         9:14:05 may be a clock time, and 4/1/27 may be in April. The file is read in the one way
         that puts most of its marks inside lessons.
         """
-        named = re.search(r"\d{4}-\d\d-\d\d", file_name)
-        day = named[0] if named else ""
+        dated = re.search(r"\d{4}-\d\d-\d\d", file_name)
+        day = dated[0] if dated else ""
 
         def fit(placed: list[Placed | Unplaced]) -> int:
             return sum(isinstance(each, Placed) and each.inside for each in placed)
@@ -179,4 +206,10 @@ class Matcher:
         for mark, each in zip(marks, best, strict=True):
             if isinstance(each, Unplaced) and each.fatal:
                 raise InputError(f"{mark.where}: {each.name!r} {each.reason}")
+        if len(self._all) == 1:
+            # If part of a file names the only lesson, the rest is about other recordings.
+            named = {whose: self._names_a_lesson(whose) for whose in {m.whose for m in marks}}
+            for at, mark in enumerate(marks if any(named.values()) else ()):
+                if not named[mark.whose]:
+                    best[at] = Unplaced(NO_LEARNER, next(filter(None, mark.whose.hints)))
         return best

@@ -1,6 +1,7 @@
 """Times as observers' tools write them: seconds, h:mm:ss, and clock times with a date or a zone."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,7 +9,9 @@ from typing import NamedTuple
 DAY_S = 24 * 3600
 _EPOCH_FROM_S, _EPOCH_TO_S = 1e9, 1e10  # the years 2001 to 2286
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[1-9]\d?,\d{3}")
+_GROUPED = re.compile(r"[1-9]\d?([.,])\d{3}")  # any larger, and thousands would be over a day
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([ ,.'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_DECIMAL = re.compile(r"[-+]?((?:\d+:)*\d*([.,])\d+)")
 _DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
 _CLOCK = re.compile(
     rf"(?:(?P<day>{_DATE})[T, ]+)?(?P<h>\d+):(?P<m>[0-5]?\d):(?P<s>[0-5]?\d(?:[.,]\d+)?) ?"
@@ -29,14 +32,30 @@ class Stamp(NamedTuple):
     utc_offset_s: int | None = None
 
 
-def read_stamp(text: str, per_second: int = 1) -> Stamp:
-    """Raises ValueError, with the cause, for what is no time. `per_second` is 1000 for ms."""
+def decimal_mark(times: Iterable[str], separator: str) -> str:
+    """Returns the mark that a table's times use for decimals, or '' if that cannot be told.
+
+    1.254 and 1,254 do not show it. Spreadsheets that write decimal commas separate with semicolons.
+    """
+    numbers = (match for match in map(_DECIMAL.fullmatch, times) if match)
+    marks = {match[2] for match in numbers if not _GROUPED.fullmatch(match[1])}
+    if len(marks) == 1:
+        return marks.pop()
+    return "" if marks or separator == ";" else "."
+
+
+def read_stamp(text: str, per_second: int = 1, decimals: str = ".") -> Stamp:
+    """Reads a time, or raises ValueError with the cause.
+
+    `per_second` is 1000 for milliseconds, and `decimals` is the table's `decimal_mark`.
+    """
     text = " ".join(text.split())
+    if not _NUMBER.fullmatch(text) and (thousands := _THOUSANDS.fullmatch(text)):
+        text = text.replace(thousands[1], "")
     if _NUMBER.fullmatch(text):
-        if _GROUPED.fullmatch(text):
-            raise ValueError(
-                f"is the comma in {text!r} for decimals or thousands? Use a point, or none"
-            )
+        if (grouped := _GROUPED.fullmatch(text)) and grouped[1] != decimals:
+            whole = text.replace(grouped[1], "")
+            raise ValueError(f"is {text!r} decimals or thousands? Write {text}0 or {whole}")
         value = float(text.replace(",", "."))
         for seconds in (value, value / 1000):
             if _EPOCH_FROM_S <= seconds < _EPOCH_TO_S:
