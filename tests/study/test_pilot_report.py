@@ -1,5 +1,6 @@
 """The report on tables of seconds: false alarms, cues and groups. All lessons here are made up."""
 
+import json
 import re
 from datetime import datetime, timedelta
 
@@ -59,6 +60,16 @@ def written(path, *lessons, groups=()):
 def table(tmp_path_factory):
     lessons = (lesson(name, year=str(7 + n // 5)) for n, name in enumerate(LEARNERS))
     return written(tmp_path_factory.mktemp("study") / "seconds.csv", *lessons, groups=["year"])
+
+
+def test_a_lesson_knows_its_video_from_the_tables_description(table, tmp_path):
+    files = {"video": {"path": "films/0001.mp4"}}
+    entry = {"lesson": read_lessons([table])[0].lesson, "files": files, "video_offset_s": -60}
+    about = {"format": 1, "table_sha256": "", "method": {}, "recordings": [entry]}
+    (tmp_path / "t.csv").symlink_to(table)
+    (tmp_path / "t.csv.json").write_text(json.dumps(about))
+    span = read_lessons([tmp_path / "t.csv"])[0].span()
+    assert (span.video, span.video_offset_s) == ("0001", -60)
 
 
 def test_a_table_and_observers_give_false_alarms_cues_and_groups(table, tmp_path):

@@ -2,11 +2,13 @@ import inspect
 import subprocess
 import sys
 from datetime import datetime
+from functools import partial
 
 import cv2
 import pytest
 
 import affectd
+from affectd.study.analysis.playthrough import Playthrough
 from affectd.study.table_reader import read_seconds
 from fetch import ROOT
 
@@ -50,3 +52,15 @@ def test_the_worked_example_draws_its_plot(sample, eeg, tmp_path):
     subprocess.run([sys.executable, example, "rec", "states.png"], cwd=tmp_path, check=True)
     picture = cv2.imread(str(tmp_path / "states.png"))
     assert (picture == (180, 119, 31)).all(axis=2).mean() > 0.02  # the colour of 'interested'
+
+
+def test_a_finished_table_is_reused_until_its_events_are_asked_for(eeg, tmp_path, monkeypatch):
+    analyze = partial(affectd.analyze, eeg("ada.edf"), table=tmp_path / "t.csv")
+    first = analyze()
+    with monkeypatch.context() as patch:
+        patch.setattr(Playthrough, "play", None)
+        second, third = analyze(), analyze()
+    assert (second.rows, second.events) == (first.rows, first.events)
+    eeg("ada.edf", seed=1)
+    with pytest.raises(affectd.InputError, match="has changed"):
+        list(third.events)

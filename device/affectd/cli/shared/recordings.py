@@ -1,4 +1,4 @@
-"""The recording that analyze and replay take."""
+"""The options that name a recording's files, and the playback of those files."""
 
 import argparse
 from pathlib import Path

@@ -1,6 +1,7 @@
 """`affectd.analyze`: the command `affectd analyze` as a function."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from io import BytesIO
@@ -12,9 +13,8 @@ from typing import TYPE_CHECKING, Any
 from affectd.common.errors import InputError
 from affectd.common.progress import progress_bar
 from affectd.protocol.events import Event
-from affectd.protocol.topics import Address
 from affectd.study.analysis import cells, parts
-from affectd.study.analysis.plan import AnalysisOutputs, plan_analysis
+from affectd.study.analysis.plan import AnalysisOutputs, AnalysisPlan, plan_analysis
 from affectd.study.analysis.recording import Recording
 from affectd.study.analysis.runner import StudyRun
 from affectd.study.columns import Kind
@@ -38,12 +38,14 @@ _DTYPES: dict[Kind, str] = {
 class Analysis:
     """The results of `analyze`. They are held compressed, and unpacked when first asked for."""
 
-    def __init__(self, run: StudyRun, address: Address) -> None:
+    def __init__(self, run: StudyRun, plan: AnalysisPlan, jobs: int | None) -> None:
         self.failures: dict[str, str] = {lesson: str(why) for lesson, why in run.failures.items()}
         """Why each lesson that is missing could not be analysed."""
         self.description: dict[str, Any] = run.description
         """The data dictionary, the recordings, and the hashes of models and configuration."""
-        self._columns, self._address = run.columns, address
+        self._columns, self._plan, self._jobs = run.columns, plan, jobs
+        self._keys = [path.name for _, path in run.parts]
+        self._has_events = run.has_events
         self._parts = [(recording, path.read_bytes()) for recording, path in run.parts]
 
     def __repr__(self) -> str:
@@ -51,9 +53,19 @@ class Analysis:
 
     @cached_property
     def events(self) -> list[Event]:
-        """The events that a unit would have published, lesson by lesson."""
+        """The events that a unit would have published, lesson by lesson.
+
+        A table holds no events. If the rows came from one, this analyses the recordings anew.
+        """
+        if not self._has_events:
+            recordings = [recording for recording, _ in self._parts]
+            plan = replace(self._plan, recordings=recordings, outputs=AnalysisOutputs())
+            again = _analysis_of(plan, self._jobs)
+            if again._keys != self._keys:
+                raise InputError("a file has changed since the analysis; analyse it again")
+            return again.events
         return [
-            recording.event(self._address, emotion)
+            recording.event(self._plan.config.unit.address, emotion)
             for recording, part in self._parts
             for emotion in parts.emotions_in(BytesIO(part))
         ]
@@ -77,6 +89,15 @@ class Analysis:
         batches = iter(lambda: list(islice(rows, _FRAME_ROWS)), [])
         frames = (pd.DataFrame(batch, dtype=object).astype(dtypes) for batch in batches)
         return pd.concat(frames, ignore_index=True).infer_objects()
+
+
+def _analysis_of(plan: AnalysisPlan, jobs: int | None) -> Analysis:
+    with progress_bar() as show:
+        run = StudyRun(plan, workers=jobs, on_progress=show)
+        with run.finished(needs_events=False):
+            if not run.parts:
+                raise next(iter(run.failures.values()))
+            return Analysis(run, plan, jobs)
 
 
 def _path(name: Name | None) -> Path | None:
@@ -121,8 +142,8 @@ def analyze(
         tasks: A task log.
         start: The clock time at which the lesson's clock reads zero.
         config: A unit's configuration file.
-        table: A .csv or .parquet file to write the rows to. With it, a call that was
-            interrupted resumes.
+        table: A .csv or .parquet file to write the rows to. With it, the same call
+            again analyses only what is not yet done.
         report: An .html file to draw one recording's timeline into.
         annotate: An .mp4 file to draw what the cues saw into, for one recording.
         jobs: How many recordings to analyse at once. The default is one for each core.
@@ -152,9 +173,4 @@ def analyze(
     outputs = AnalysisOutputs(_path(table), _path(report), _path(annotate))
     paths = [Path(name).expanduser() for name in names]
     plan = plan_analysis(paths, _path(study), common, _path(config), outputs)
-    with progress_bar() as show:
-        run = StudyRun(plan, workers=jobs, on_progress=show)
-        with run.finished(needs_events=True):
-            if not run.parts:
-                raise next(iter(run.failures.values()))
-            return Analysis(run, plan.config.unit.address)
+    return _analysis_of(plan, jobs)

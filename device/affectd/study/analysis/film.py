@@ -29,8 +29,8 @@ class Film:
     def __init__(self, path: Path, *, with_sound: bool) -> None:
         self._container = av.open(str(path.resolve()), "w")
         self._container.metadata["comment"] = COMMENT
-        self._video: Any = self._container.add_stream("libx264", FRAME_RATE_HZ)
-        self._video.options = {"preset": "veryfast", "crf": "24"}
+        options = {"preset": "veryfast", "crf": "24"}
+        self._video: Any = self._container.add_stream("libx264", FRAME_RATE_HZ, options=options)
         self._audio: Any = None
         if with_sound:
             self._audio = self._container.add_stream("aac", SOUND_RATE_HZ, layout="mono")
@@ -66,7 +66,8 @@ class Film:
         height, width = frame.bgr.shape[:2]
         if not self._width_px:
             self._width_px = 2 * min(max(round(_HEIGHT_PX * width / height / 2), 1), 2 * _HEIGHT_PX)
-            self._video.width, self._video.height = self._width_px + _PANEL_PX, _HEIGHT_PX
+            encoder = self._video.codec_context
+            encoder.width, encoder.height = self._width_px + _PANEL_PX, _HEIGHT_PX
         picture = cv2.resize(frame.bgr, (self._width_px, _HEIGHT_PX), interpolation=cv2.INTER_AREA)
         if "head_x" in second:
             _draw_face(picture, second)

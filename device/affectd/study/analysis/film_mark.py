@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
+SUFFIXES = (".mp4", ".mkv", ".mov")
 COMMENT = "Annotated by affectd"
 _END_BYTES = 4096  # Matroska has its comment near the start, and MP4 and MOV at the very end
 
 
 def is_annotated(path: Path) -> bool:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+    if not (path.suffix.lower() in SUFFIXES and os.path.isfile(path) and os.access(path, os.R_OK)):
         return False
     with path.open("rb") as file:
         head = file.read(_END_BYTES)

@@ -43,6 +43,7 @@ class JobResult:
     hashes: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     reused: bool = False
+    has_events: bool = True
     error: AffectdError | None = None
 
 
@@ -114,7 +115,7 @@ def run_job(job: Job, results: Iterable[Emotion | Second], *, may_reuse: bool = 
     path = part_path(job.parts, key)
     notes = notes_of(path) if may_reuse else None
     if notes and (notes.has_events or not job.needs_events):
-        return JobResult(key, hashes, notes.warnings, reused=True)
+        return JobResult(key, hashes, notes.warnings, reused=True, has_events=notes.has_events)
 
     def checked() -> Iterator[Emotion | Second]:
         yield from results

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from affectd.common.errors import InputError
 from affectd.study.analysis.description import description_path
-from affectd.study.analysis.film_mark import is_annotated
+from affectd.study.analysis.film_mark import SUFFIXES, is_annotated
 from affectd.study.analysis.folders import recordings_in
 from affectd.study.analysis.recording import Recording, named
 from affectd.study.analysis.study_list import read_study
@@ -68,7 +68,7 @@ def _check_outputs(outputs: AnalysisOutputs, inputs: Sequence[Path]) -> None:
             raise InputError(f"{table}: a table's name must end in .csv or .parquet")
         written += [table, description_path(table)]
     if film := outputs.annotate:
-        if film.suffix.lower() not in (".mp4", ".mkv", ".mov"):
+        if film.suffix.lower() not in SUFFIXES:
             raise InputError(f"{film}: an annotated video's name must end in .mp4, .mkv or .mov")
         written.append(film)
     for path in written:

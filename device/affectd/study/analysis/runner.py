@@ -62,6 +62,11 @@ class StudyRun:
         return [(recording, parts.part_path(self._folder, key)) for recording, key in done]
 
     @property
+    def has_events(self) -> bool:
+        """False if a part was recovered from the table, which holds no events."""
+        return all(result.has_events for result in self._results.values())
+
+    @property
     def description(self) -> dict[str, Any]:
         return description.describe(self._method, self.columns, self._all)
 
