@@ -11,7 +11,7 @@ PEER_VENV := .venv-peer
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 # Many tests wait for a service, so three workers to a core finish sooner. 0 runs them in turn.
 WORKERS ?= $(shell echo $$((3 * $$(nproc))))
-MODEL ?= face voice eeg hybrid
+MODEL ?= face glimpse voice eeg hybrid
 # Exported so that the shell, not make, expands it: a file name may hold any character.
 override VIDEO := $(value VIDEO)
 export VIDEO

@@ -481,7 +481,7 @@ export type SensorKind = "camera" | "eeg" | "microphone";
 export type SensorState = "closed" | "failed" | "not_allowed" | "not_fitted" | "ok" | "opening";
 
 /** The work that a unit leaves out while it is short of CPU, in the order in which it goes. */
-export type Spared = "frames" | "hands" | "posture";
+export type Spared = "eyes" | "frames" | "hands";
 
 export type Standing = "missing" | "poor" | "supports" | "usable";
 

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from affectd.common.errors import InputError
-from affectd.cues.camera.body.posture import MODEL, Departure, by_rules
+from affectd.cues.camera.body.posture import MODEL, by_rules
 from affectd.cues.labels import Posture
 from affectd.evaluation.camera.posture_folders import read_folders
 from affectd.inference.models import Model
@@ -53,7 +53,7 @@ def leaving_people_out(features: Array, labels: Array, people: Array, classes: i
 def train(folders: Path) -> None:
     examples = read_folders(folders)
     names = [label for label in Posture if any(e.label is label for e in examples)]
-    features = np.array([e.departure for e in examples], np.float32)
+    features = np.array([e.departure.model_input for e in examples], np.float32)
     labels = np.array([names.index(e.label) for e in examples])
     people = np.unique([e.person for e in examples], return_inverse=True)[1]
     ruled = (by_rules(e.departure, e.at_desk) for e in examples)
@@ -67,7 +67,7 @@ def train(folders: Path) -> None:
         balanced = metrics.balanced_accuracy(labels, guess)
         print(f"{name}: balanced accuracy {balanced:.3f} [{low:.3f}, {high:.3f}]")
     network = fit(features, labels, len(names))
-    model = export.to_tflite(network, (torch.zeros(1, len(Departure._fields)),))
+    model = export.to_tflite(network, (torch.zeros(1, features.shape[1]),))
     # The quantizer averages each sample's range, which for so few features would clip them.
     extremes = np.stack([features.min(axis=0), features.max(axis=0)])
     calibration = np.concatenate([features, _corners(extremes)])[:, np.newaxis]

@@ -16,7 +16,7 @@ SIDES_PX = {
     "iris_landmark": 64,
     "palm_detection_lite": 192,
     "hand_landmark_lite": 224,
-    "pose_landmark_full": 256,
+    "pose_detection": 224,
 }
 
 
@@ -48,12 +48,12 @@ def test_networks_of_one_file_share_it_and_no_file_is_loaded_again(copy, loads, 
 
 
 def test_an_update_during_a_lesson_does_not_change_a_checked_model(copy, portrait):
-    body, palms = Model("pose_landmark_full"), Model("palm_detection_lite")
-    before = answer(body, portrait)
+    heads, palms = Model("pose_detection"), Model("palm_detection_lite")
+    before = answer(heads, portrait)
     answer(palms, portrait)
     (copy / "google" / "vision.tflite").unlink()
     (copy / "google" / "vision.tflite").write_bytes(b"another release")
-    assert answer(body, portrait) == before
+    assert answer(heads, portrait) == before
 
 
 def test_threads_that_share_files_get_the_answers_of_one_thread(portrait):

@@ -79,7 +79,7 @@ class Spared(StrEnum):
     """The work that a unit leaves out while it is short of CPU, in the order in which it goes."""
 
     HANDS = "hands"
-    POSTURE = "posture"
+    EYES = "eyes"  # the close looks at them
     FRAMES = "frames"  # every other one
 
 

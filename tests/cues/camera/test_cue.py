@@ -10,6 +10,7 @@ from affectd.common.samples import Frame
 from affectd.cues.camera.body.hands import HandFinder
 from affectd.cues.camera.cue import CameraCues
 from affectd.cues.camera.face.finder import FaceFinder
+from affectd.cues.camera.face.mesh import EYE_CORNERS
 from affectd.cues.camera.vision.region import Region
 from affectd.inference.models import Model, manifest
 from affectd.sensors.files.recording import read_frames
@@ -174,7 +175,7 @@ def test_a_motionless_learner_costs_few_model_runs(portrait, monkeypatch):
     monkeypatch.setattr(Model, "__call__", lambda m, x: sides.append(x.shape[1]) or call(m, x))
     faces = row(lesson.hold(seated(portrait), 10), "face")
     assert max(b.time_s - a.time_s for a, b in pairwise(faces)) < 0.51
-    assert sides.count(192) <= 20
+    assert sides.count(192) <= 12
     assert 256 not in sides, "the body model"
 
 
@@ -293,3 +294,17 @@ def test_how_a_learner_sits_down_is_not_their_upright_posture(portrait):
     readings = lesson.hold(seated(portrait, y=220), 20)
     assert top(row(readings, "posture")[-1]) == "upright"
     assert lesson.cues.sitting == 1
+
+
+def test_a_glance_of_the_eyes_alone_is_noticed_within_half_a_second(portrait):
+    lesson, ahead = Lesson(), seated(portrait, scale=2.2)
+    lesson.hold(ahead, 4.6)
+    before = lesson.cues.learner.moment
+    y, x = np.indices(ahead.shape[:2], np.float32)
+    span_px, moved_px = before.face.eye_span_px, np.zeros_like(x)
+    for corners in EYE_CORNERS:
+        eye_x, eye_y, _ = before.face.points[corners].mean(axis=0).tolist()
+        apart = ((x - eye_x) / (0.12 * span_px)) ** 4 + ((y - eye_y) / (0.06 * span_px)) ** 4
+        moved_px += 0.055 * span_px * np.exp(-apart)
+    lesson.hold(cv2.remap(ahead, x - moved_px, y, cv2.INTER_LINEAR), 0.5)
+    assert lesson.cues.learner.moment.gaze.right_deg > before.gaze.right_deg + 8

@@ -18,7 +18,7 @@ def test_the_drawn_learner_sets_the_models_running_as_a_person_would(tmp_path, m
     monkeypatch.setattr(Model, "__call__", lambda m, *x: calls.update([m.name]) or call(m, *x))
     list(measure(Config(UnitSettings(state_dir=tmp_path)), drawn_learner(8)))
     assert min(calls[name] for name in ("face_landmark", "iris_landmark", "face")) >= 4
-    assert min(calls[name] for name in ("pose_landmark_full", "voice", "eeg")) >= 1
+    assert min(calls[name] for name in ("glimpse", "voice", "eeg")) >= 1
 
 
 @pytest.mark.parametrize(

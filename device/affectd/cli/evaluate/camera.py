@@ -9,6 +9,7 @@ from affectd.evaluation.camera import faces as camera_faces
 from affectd.evaluation.camera import groups as camera_groups
 from affectd.evaluation.camera import lessons
 from affectd.evaluation.camera import signs as camera_signs
+from affectd.evaluation.camera.following import score_following
 from affectd.evaluation.camera.presence import score_presence
 
 _PARTS = {
@@ -23,6 +24,7 @@ _PARTS = {
     "posture": camera_cues.score_posture,
     "hands": camera_cues.score_hands,
     "presence": score_presence,
+    "following": score_following,
 }
 
 

@@ -3,7 +3,7 @@
 import math
 
 from affectd.common.evidence import Evidence, Readings
-from affectd.common.samples import Acting, Frame, Mouth, NewLearner, Notice
+from affectd.common.samples import Acting, Frame, Mouth, NewLearner, Notice, Spare
 from affectd.cues.base import CueReader
 from affectd.cues.camera.face.expression import Sign
 from affectd.cues.camera.face.tracker import Tracker
@@ -74,6 +74,8 @@ class CameraCues(CueReader[Frame]):
     def note(self, notice: Notice) -> None:
         if isinstance(notice, Acting):
             self._acted_until_s = notice.until_s
+        elif isinstance(notice, Spare):
+            self._tracker.budget.spared = notice.work
 
     def observe(self, frame: Frame) -> Readings:
         self._notices = []
@@ -91,7 +93,8 @@ class CameraCues(CueReader[Frame]):
             if not self.learner.mouth_covered:
                 self.mouth = Mouth(time_s, sighting.jaw)
         elif self.learner:
-            readings |= self.learner.observe_hidden(frame, time_s - self._tracker.seat.seen_s)
+            hidden_s = time_s - self._tracker.seat.seen_s
+            readings |= self.learner.observe_hidden(frame, hidden_s, self._tracker.heads.found)
         elif self._tracker.seat.is_empty(time_s):
             self.mouth = Mouth(time_s, None)
             readings["gaze"] = Evidence(time_s, {Attention.ABSENT: 1.0}, 1.0)
@@ -133,7 +136,7 @@ class CameraCues(CueReader[Frame]):
             # Fusion holds a posture for long, so it is withdrawn when its owner leaves.
             readings["posture"] = Evidence(time_s, dict.fromkeys(Posture, 1 / len(Posture)), 0.0)
         if taken and not self.learner:
-            self.learner = LearnerView(self._settings, self._readers)
+            self.learner = LearnerView(self._settings, self._readers, self._tracker.budget)
             self._viewed_sitting = self.sitting
             if self._rested:
                 self.learner.adopt_baseline(self._rested)

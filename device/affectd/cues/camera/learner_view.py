@@ -6,22 +6,25 @@ from dataclasses import dataclass
 from affectd.common.evidence import Evidence, Readings
 from affectd.common.samples import Frame
 from affectd.cues.camera.body.hands import HandFinder, HandWatch
-from affectd.cues.camera.body.pose import BodyReader
 from affectd.cues.camera.body.posture import PostureJudge
 from affectd.cues.camera.body.posture_cue import PostureCue
+from affectd.cues.camera.budget import Budget
 from affectd.cues.camera.face.departure import RecentLooks, face_departure
 from affectd.cues.camera.face.expression import ExpressionReader, Sign, probabilities
 from affectd.cues.camera.face.eyes import EyeReader, EyeWatch
 from affectd.cues.camera.face.hidden import BRIEF_LOSS_S
-from affectd.cues.camera.face.tracker import Sighting
+from affectd.cues.camera.face.mesh import Face
+from affectd.cues.camera.face.sighting import Sighting
 from affectd.cues.camera.gaze import Screen, direction
 from affectd.cues.camera.gestures import Gestures
 from affectd.cues.camera.moment import FaceMoment, shut_below, with_hand
 from affectd.cues.camera.vision.pacing import Pace
+from affectd.cues.camera.vision.region import Region
 from affectd.cues.camera.vision.scales import ramp
 from affectd.cues.labels import GESTURE_ROWS, Gesture
 from affectd.learner.face_normal import FaceMeasures, FaceNormal
 from affectd.protocol.labels import Attention, BaselineState
+from affectd.protocol.status import Spared
 from affectd.settings.desk import DeskSettings
 
 BEHIND_HAND = 0.4  # what a hand over the face leaves of the expression's quality
@@ -51,28 +54,27 @@ class Readers:
 
     expressions: ExpressionReader
     eyes: EyeReader
-    bodies: BodyReader
     hands: HandFinder
     postures: PostureJudge
 
     @classmethod
     def load(cls, settings: DeskSettings) -> "Readers":
         postures = PostureJudge(settings.trained_posture)
-        return cls(ExpressionReader(), EyeReader(), BodyReader(), HandFinder(), postures)
+        return cls(ExpressionReader(), EyeReader(), HandFinder(), postures)
 
 
 class LearnerView:
-    def __init__(self, settings: DeskSettings, readers: Readers) -> None:
+    def __init__(self, settings: DeskSettings, readers: Readers, budget: Budget) -> None:
         self.normal = FaceNormal()
         self.gestures = Gestures()
         self.moment: FaceMoment | None = None  # as last seen
         self.mouth_covered = False
-        self._settings, self._readers = settings, readers
+        self._settings, self._readers, self._budget = settings, readers, budget
         self._screen = Screen.of(settings)
-        self._eyes = EyeWatch(readers.eyes)
-        self._hands = HandWatch(readers.hands)
-        self._posture = PostureCue(readers.bodies, readers.postures)
-        self._look_pace = Pace(0.3)
+        self._eyes = EyeWatch(readers.eyes, budget.eyes)
+        self._hands = HandWatch(readers.hands, budget.hands)
+        self._posture = PostureCue(readers.postures)
+        self._look_pace = Pace(0.3, 0.5)
         self._recent = RecentLooks()
         self._mirror = False
         self._signs: frozenset[Sign] = frozenset()
@@ -100,39 +102,53 @@ class LearnerView:
             self._recent, self._acted_until_s = RecentLooks(), acted_until_s
             self._signs = frozenset()
             self.gestures.forget_act()
-        self._eyes.observe(frame, sighting, shut_below(usual))
-        gaze, opening = direction(face, self._eyes.steady), sighting.mouth_opening
-        moment = FaceMoment(face, opening, self._eyes.opening, gaze, usual, self._signs)
+        if sighting.is_clear:
+            closely = Spared.EYES not in self._budget.spared
+            self._eyes.observe(frame, sighting, shut_below(usual), closely)
+        gaze = direction(face, self._eyes.steady)
+        moment = FaceMoment(face, face.mouth_opening, self._eyes.opening, gaze, usual, self._signs)
         self.moment, shown = moment, self.gestures.observe(time_s, moment)
         on_screen = self._screen.likelihood(gaze)
         looks_away = on_screen < 0.5 and self._screen.at_desk(gaze) < 0.5
         if self.gestures.eyes_wander(time_s, looks_away):
             shown.add(Gesture.EYES_WANDERING)
         readings = {"gaze": Evidence(time_s, gaze_shares(on_screen), ramp(face.box.side, 20, 60))}
-        if sighting.fitted_now:
-            self._hands.observe(frame, face, self.mouth_covered or sighting.change.jolted)
-            if self._look_pace.take(time_s):
-                measures = self._look(frame, moment)
-                if not acting:
-                    self._learn(time_s, measures, on_screen > 0.5)
-                readings["face"] = self._expression(time_s, measures)
+        if self._look_is_due(time_s, sighting):
+            self._watch_hands(frame, face, self.mouth_covered or Gesture.TILTED in shown)
+            measures = self._look(frame, moment)
+            if not acting:
+                self._learn(time_s, measures, on_screen > 0.5)
+            readings["face"] = self._expression(time_s, measures)
             self._posture.see_face(frame, face, on_screen > 0.5 and not acting)
             readings |= self._posture_reading(time_s, moment.at_desk(self._screen))
         # A poor picture makes these doubtful too, but they are coarser than an expression.
         return readings | self._gesture_readings(time_s, shown, (1 + self._quality) / 2)
 
-    def observe_hidden(self, frame: Frame, hidden_s: float) -> Readings:
+    def observe_hidden(self, frame: Frame, hidden_s: float, head: Region | None) -> Readings:
         """The learner is there, but turned away, bent over the desk or behind their hands."""
         self.gestures.interrupt()
         if hidden_s < BRIEF_LOSS_S or self.moment is None:
             return {"gaze": Evidence(frame.time_s, _HIDDEN_GAZE, 0.3)}
         readings = {"gaze": Evidence(frame.time_s, _HIDDEN_GAZE, 0.7)}
-        self._hands.observe(frame, self.moment.face, suspected=self.moment.bowed_deg < 10)
-        self._posture.see_hidden(frame, self.moment.face)
+        self._watch_hands(frame, self.moment.face, suspected=self.moment.bowed_deg < 10)
+        if head:
+            self._posture.see_head(head)
         # A face that is buried in the hands is not writing, unlike one with a hand at its cheek.
         at_desk = 0.0 if self._hands.over_face else self.moment.at_desk(self._screen)
         readings |= self._posture_reading(frame.time_s, at_desk)
         return readings | self._gesture_readings(frame.time_s, set(), 0.0)
+
+    def _look_is_due(self, time_s: float, sighting: Sighting) -> bool:
+        """A face in the middle of a blink misleads the network, so a look waits for its end."""
+        if not sighting.is_clear or self._eyes.is_blinking:
+            return False
+        return self._look_pace.take(time_s, sighting.change.stirred)
+
+    def _watch_hands(self, frame: Frame, face: Face, suspected: bool) -> None:
+        if Spared.HANDS in self._budget.spared:
+            self._hands.rest()
+        else:
+            self._hands.observe(frame, face, suspected)
 
     def _look(self, frame: Frame, moment: FaceMoment) -> FaceMeasures:
         self._mirror = not self._mirror
@@ -164,4 +180,4 @@ class LearnerView:
     def _gesture_readings(self, time_s: float, shown: set[Gesture], quality: float) -> Readings:
         if self._hands.over_face:
             shown, quality = with_hand(shown), 1.0
-        return gesture_readings(time_s, shown, quality)
+        return gesture_readings(time_s, shown, quality) if shown else {}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from affectd.cues.camera.body.pose import Body
+from affectd.cues.camera.body.pose import Body, BodyReader
 from affectd.cues.camera.body.posture import Bearing, bearing, median_bearing
 from affectd.cues.camera.face.crop import given_crop
 from affectd.cues.camera.face.departure import FaceDeparture, face_departure, measures_of
@@ -59,9 +59,12 @@ class PortraitReader:
         gaze = direction(face, eyes)
         return FaceMoment(face, face.mouth_opening, opening, gaze, self._usual)
 
-    def bearing(self, bgr: Picture, face: Face) -> Bearing | None:
-        body = self._readers.bodies.read(bgr, face.box)
-        return body and bearing(body, face.box, face.pitch_deg)
+    def bearing(
+        self, bgr: Picture, face: Face, bodies: BodyReader | None
+    ) -> tuple[Bearing | None, Body | None]:
+        """Takes in the shoulders if `bodies` is given, and has no bearing if they are not seen."""
+        body = bodies.read(bgr, face.box) if bodies else None
+        return (bearing(body, face.box, face.pitch_deg) if body or not bodies else None), body
 
     def add_baseline(self, bgr: Picture) -> bool:
         """Takes a photo of the person neutral, upright and facing the screen, if it has a face."""
@@ -70,7 +73,7 @@ class PortraitReader:
             return False
         look = self._readers.expressions.read(bgr, faces[0])
         self._add_rest(self.moment(bgr, faces[0]).measures(look))
-        if upright := self.bearing(bgr, faces[0]):
+        if upright := self.bearing(bgr, faces[0], self._readers.postures.bodies)[0]:
             self._bearings.append(upright)
             self._upright = median_bearing(self._bearings)
         return True
@@ -95,9 +98,9 @@ class PortraitReader:
         screen = Screen.of(self._settings, self._usual)
         has_hand = self._readers.hands.is_over(bgr, face)
         at_desk = moment.at_desk(screen)
-        body = self._readers.bodies.read(bgr, face.box) if self._upright else None
-        now = body and bearing(body, face.box, face.pitch_deg)
-        judged = self._readers.postures.judge(now, self._upright, at_desk)
+        postures = self._readers.postures
+        now, body = self.bearing(bgr, face, postures.bodies) if self._upright else (None, None)
+        judged = postures.judge(now, self._upright, at_desk)
         return Portrait(
             moment=moment,
             others=others,

@@ -66,7 +66,7 @@ class Segmenter:
 
     def _start_stream(self) -> None:
         self._gate.reset()
-        self._pending = np.zeros(OVERLAP, np.float32)
+        self._pending = [np.zeros(OVERLAP, np.float32)]
         self._next_s: float | None = None
         self._blocks: deque[tuple[Block, bool]] = deque()
         self._quiet = PAUSE
@@ -76,24 +76,35 @@ class Segmenter:
         if self._next_s is not None and abs(sound.time_s - self._next_s) > MAX_JITTER_S:
             yield from self.flush()
         self._next_s = sound.time_s + len(sound.pcm) / SOUND_RATE_HZ
-        pcm = np.concatenate([self._pending, sound.pcm], dtype=np.float32)
+        self._pending.append(sound.pcm)
+        if sum(map(len, self._pending)) >= OVERLAP + BLOCK * self._blocks_to_next_cut():
+            yield from self._work_off(self._next_s)
+
+    def _blocks_to_next_cut(self) -> int:
+        """No window can end any sooner. Until then sound waits, as it costs less in one go."""
+        if self._quiet >= PAUSE:
+            return MIN_SPEECH + PAUSE
+        return min(PAUSE - self._quiet, WINDOW - len(self._blocks))
+
+    def _work_off(self, until_s: float) -> Iterator[Utterance]:
+        pcm = np.concatenate(self._pending, dtype=np.float32)
         if not np.abs(pcm).max() < 100:  # written so that NaN fails it too
             pcm = np.nan_to_num(pcm).clip(-100, 100)
         used = (len(pcm) - OVERLAP) // BLOCK * BLOCK
-        self._pending = pcm[used:].copy()
+        self._pending = [pcm[used:].copy()]
         for start in range(0, used, BLOCK):
             end = start + OVERLAP + BLOCK
             # Rounded, so that the order in which chunk lengths were added up leaves no trace.
-            end_s = round(self._next_s - (len(pcm) - end) / SOUND_RATE_HZ, 6)
+            end_s = round(until_s - (len(pcm) - end) / SOUND_RATE_HZ, 6)
             if window := self._step(Block(end_s, pcm[start:end].copy())):
                 yield window
 
     def flush(self) -> Iterator[Utterance]:
         """Ends the stream, and with it any utterance in progress."""
+        waiting = [] if self._next_s is None else list(self._work_off(self._next_s))
         window = self._cut()
         self._start_stream()
-        if window:
-            yield window
+        yield from filter(None, [*waiting, window])
 
     def _step(self, block: Block) -> Utterance | None:
         talking = self._quiet < PAUSE

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from affectd.common.errors import InputError
+from affectd.cues.camera.body.pose import BodyReader
 from affectd.cues.camera.body.posture import Departure, departure, median_bearing
 from affectd.cues.camera.gaze import Screen
 from affectd.cues.camera.portrait import PortraitReader
@@ -30,7 +31,7 @@ def _visible(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if not path.name.startswith("."))
 
 
-def _person(folder: Path, reader: PortraitReader) -> Iterator[PosturePhoto]:
+def _person(folder: Path, reader: PortraitReader, bodies: BodyReader) -> Iterator[PosturePhoto]:
     seen = []
     for labelled in filter(Path.is_dir, _visible(folder)):
         if labelled.name.lower() not in list(Posture):
@@ -38,7 +39,7 @@ def _person(folder: Path, reader: PortraitReader) -> Iterator[PosturePhoto]:
         for path in filter(is_photo, _visible(labelled)):
             bgr = read_photo(path)
             faces = reader.faces(bgr)
-            if faces and (bearing := reader.bearing(bgr, faces[0])):
+            if faces and (bearing := reader.bearing(bgr, faces[0], bodies)[0]):
                 at_desk = reader.moment(bgr, faces[0]).at_desk(Screen.of(DeskSettings()))
                 seen.append((Posture(labelled.name.lower()), bearing, at_desk))
             else:
@@ -55,9 +56,9 @@ def _person(folder: Path, reader: PortraitReader) -> Iterator[PosturePhoto]:
 
 def read_folders(root: Path) -> list[PosturePhoto]:
     """Each person's first upright photos are their baseline, and are left out."""
-    reader = PortraitReader(DeskSettings())
+    reader, bodies = PortraitReader(DeskSettings()), BodyReader()
     examples = [
-        e for folder in filter(Path.is_dir, _visible(root)) for e in _person(folder, reader)
+        e for folder in filter(Path.is_dir, _visible(root)) for e in _person(folder, reader, bodies)
     ]
     if len({e.person for e in examples}) < 2 or len({e.label for e in examples}) < 2:
         raise InputError(f"{root}: needs person/posture/photo, for two people and two postures")

@@ -8,7 +8,7 @@ from affectd.cues.camera.body.posture import Bearing, Departure, PostureJudge, b
 from affectd.cues.camera.body.posture_cue import PostureCue
 from support.scenes import top
 
-UPRIGHT = Bearing(320, 180, 140, 0, 360, 300, 0)
+UPRIGHT = Bearing(320, 180, 140, 0, 0, 360, 300, 0)
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ UPRIGHT = Bearing(320, 180, 140, 0, 360, 300, 0)
         ({"head_y": 150, "shoulders_y": 335}, 0, "upright"),
         ({"head_y": 240, "shoulders_y": 410}, 0, "slouching"),
         ({"head_size": 100, "shoulders_y": 310}, 0, "slouching"),
-        ({"head_x": 450, "shoulder_slope_deg": 12}, 0, "slouching"),
+        ({"head_x": 450, "head_roll_deg": 12}, 0, "slouching"),
         ({"head_y": 260, "head_pitch_deg": -25}, 1, "writing"),
         ({"head_y": 440, "head_pitch_deg": -25}, 1, "slouching"),
     ],
@@ -37,7 +37,7 @@ def test_probabilities_sum_to_one(change, at_desk):
 
 
 def test_without_a_baseline_only_writing_is_evidence_and_it_ends_at_once():
-    cue = PostureCue(bodies=None, judge=PostureJudge(trained=False))
+    cue = PostureCue(PostureJudge(trained=False))
     writing = cue.report(0.0, at_desk=1)
     assert top(writing) == "writing"
     assert writing.quality > 0.5

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from affectd.common.samples import Frame
+from affectd.cues.camera.budget import Allowance
 from affectd.cues.camera.face.continuity import head_glance
 from affectd.cues.camera.face.mesh import Face
 from affectd.cues.camera.vision.detector import PALMS, Detection, Detector
@@ -20,6 +21,7 @@ _WITHIN_REACH, _TOUCHING = 1.5, 0.6  # in face sizes, from the middle of the fac
 _MAX_YAW_DEG = 25.0
 _SURE, _LIKELY = 0.95, 0.6
 _CLEAR_OF_HEAD = 0.7
+_CHANGED, _UNSETTLED = 0.03, 0.1  # shares of the view around the face
 
 
 class HandFinder:
@@ -45,19 +47,39 @@ class HandFinder:
 
 
 class HandWatch:
-    """Looks for a hand when the view around the face has changed; sooner if one is suspected."""
+    """Looks for a hand when the view around the face has changed, and has come to rest.
 
-    def __init__(self, finder: HandFinder) -> None:
-        self.over_face = False
-        self._finder = finder
-        self._view: Picture | None = None
+    A hand that is waved about says nothing of the learner's state, so it gets no look.
+    """
+
+    def __init__(self, finder: HandFinder, allowance: Allowance) -> None:
+        self.over_face = self._last_found = False
+        self._finder, self._allowance = finder, allowance
+        self._checked: Picture | None = None
+        self._latest: Picture | None = None
+        self._glance_pace = Pace(0.8)
         self._pace = Pace(1.5, 8.0)
 
+    def rest(self) -> None:
+        """Drops the last answer, without looking again."""
+        self.over_face, self._checked = False, None
+
     def observe(self, frame: Frame, face: Face, suspected: bool) -> None:
-        if not self._pace.due(frame.time_s, suspected or self.over_face):
+        time_s = frame.time_s
+        urgent = suspected or self._last_found
+        allowed = self._pace.due(time_s, urgent) and self._allowance.allows(time_s, not urgent)
+        if not (allowed or self.over_face) or not self._glance_pace.take(time_s):
             return
-        view = head_glance(frame.bgr, face.box)
-        if self._view is None or changed_share(self._view, view, levels=25) > 0.03:
-            self._pace.take(frame.time_s)
-            self._view = view
-            self.over_face = self._finder.is_over(frame.bgr, face)
+        before, view = self._latest, head_glance(frame.bgr, face.box)
+        self._latest, changed = view, _changed(self._checked, view)
+        if allowed and changed > _CHANGED and _changed(before, view) < _UNSETTLED:
+            self._pace.ran(time_s)
+            self._allowance.spend(time_s)
+            self._checked = view
+            self.over_face = self._last_found = self._finder.is_over(frame.bgr, face)
+        elif self.over_face and changed > _UNSETTLED:
+            self.rest()
+
+
+def _changed(before: Picture | None, after: Picture) -> float:
+    return 1.0 if before is None else changed_share(before, after, levels=25)

@@ -9,7 +9,7 @@ import numpy as np
 
 from affectd.common.errors import InputError
 from affectd.common.probability import softmax
-from affectd.cues.camera.body.pose import Body
+from affectd.cues.camera.body.pose import Body, BodyReader
 from affectd.cues.camera.vision.region import Region
 from affectd.cues.camera.vision.scales import ramp
 from affectd.cues.labels import Posture
@@ -21,15 +21,16 @@ MODEL = "posture"
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Bearing:
-    """Head and shoulders, in pixels of the picture."""
+    """Head and shoulders, in pixels of the picture. Only a trained model needs the shoulders."""
 
     head_x: float
     head_y: float
     head_size: float
     head_pitch_deg: float
-    shoulders_y: float
-    shoulder_width: float
-    shoulder_slope_deg: float
+    head_roll_deg: float
+    shoulders_y: float = 0.0
+    shoulder_width: float = 0.0
+    shoulder_slope_deg: float = 0.0
 
 
 def median_bearing(bearings: Sequence[Bearing]) -> Bearing:
@@ -47,14 +48,18 @@ class Departure(NamedTuple):
     shoulders_wider: float
     shoulders_slope: float
     head_bowed: float
+    head_tilted: float
+
+    @property
+    def model_input(self) -> tuple[float, ...]:
+        """What a school's trained model takes."""
+        return self[:-1]
 
 
-def bearing(body: Body, face_box: Region, pitch_deg: float) -> Bearing:
-    """The face's landmarks place the head more steadily than the body's do."""
-    return Bearing(
-        *(face_box.x, face_box.y, face_box.side, pitch_deg),
-        *(body.shoulders_y, body.shoulder_width, body.shoulder_slope_deg),
-    )
+def bearing(body: Body | None, face_box: Region, pitch_deg: float) -> Bearing:
+    head = (face_box.x, face_box.y, face_box.side, pitch_deg, math.degrees(face_box.roll_rad))
+    shoulders = (body.shoulders_y, body.shoulder_width, body.shoulder_slope_deg) if body else ()
+    return Bearing(*head, *shoulders)
 
 
 def departure(now: Bearing, upright: Bearing) -> Departure:
@@ -68,6 +73,7 @@ def departure(now: Bearing, upright: Bearing) -> Departure:
         shoulders_wider=math.log((now.shoulder_width + 1) / (upright.shoulder_width + 1)),
         shoulders_slope=math.radians(abs(now.shoulder_slope_deg - upright.shoulder_slope_deg)),
         head_bowed=math.radians(upright.head_pitch_deg - now.head_pitch_deg),
+        head_tilted=math.radians(abs(now.head_roll_deg - upright.head_roll_deg)),
     )
 
 
@@ -81,9 +87,8 @@ def by_rules(change: Departure | None, at_desk: float) -> dict[Posture, float]:
         writing *= ramp(change.head_drop, 1.8, 1.2)
         slouching = max(
             ramp(change.head_drop, 0.1, 0.4),
-            ramp(change.neck_shorter, 0.2, 0.6),
             ramp(-change.head_nearer, 0.1, 0.35),
-            ramp(change.head_aside, 0.4, 1.0) * ramp(change.shoulders_slope, 0.05, 0.2),
+            ramp(change.head_aside, 0.4, 1.0) * ramp(change.head_tilted, 0.05, 0.2),
         )
     return {
         Posture.UPRIGHT: (1 - writing) * (1 - slouching),
@@ -93,12 +98,16 @@ def by_rules(change: Departure | None, at_desk: float) -> dict[Posture, float]:
 
 
 class PostureJudge:
-    """The rules, or the model that a school has fitted to its own pictures."""
+    """The rules, or the model that a school has fitted to its own pictures.
+
+    The rules go by the head alone. `bodies` finds the shoulders, and is loaded only for a model.
+    """
 
     def __init__(self, trained: bool) -> None:
         if trained and MODEL not in models.manifest():
             raise InputError("desk.trained_posture is set, but no posture model has been trained")
         self._model = models.Model(MODEL) if trained else None
+        self.bodies = BodyReader() if trained else None
 
     def judge(
         self, now: Bearing | None, upright: Bearing | None, at_desk: float
@@ -106,7 +115,7 @@ class PostureJudge:
         change = departure(now, upright) if now and upright else None
         if self._model is None or change is None:
             return by_rules(change, at_desk)
-        shares = softmax(self._model(np.array([change], np.float32))[0][0]).tolist()
+        shares = softmax(self._model(np.array([change.model_input], np.float32))[0][0]).tolist()
         learned = dict(zip(map(Posture, self._model.labels), shares, strict=True))
         if Posture.WRITING in learned:
             return learned

@@ -1,11 +1,10 @@
-"""Posture on video: the body is measured again only when the head has gone somewhere else."""
+"""Posture on video, from where the head is against where it usually is."""
 
 import math
 from dataclasses import astuple, replace
 
 from affectd.common.evidence import Evidence
 from affectd.common.samples import Frame
-from affectd.cues.camera.body.pose import BodyReader
 from affectd.cues.camera.body.posture import Bearing, PostureJudge, bearing
 from affectd.cues.camera.face.mesh import Face
 from affectd.cues.camera.vision.pacing import Pace
@@ -23,15 +22,14 @@ _UPRIGHT = LearningPace(2, 2, settled=14, calmer_by=math.inf, requested=2, lapse
 
 
 class PostureCue:
-    def __init__(self, bodies: BodyReader, judge: PostureJudge) -> None:
+    def __init__(self, judge: PostureJudge) -> None:
         self.normal = Normal(_UPRIGHT)
-        self._bodies, self._judge = bodies, judge
+        self._judge = judge
         self._bearing: Bearing | None = None
         self._measured_at: Region | None = None
         self._is_stale = False
         self._pace = Pace(5.0, 60.0)
         self._baseline_pace = Pace(1.5)
-        self._hidden_pace = Pace(10.0)
         self._report_pace = Pace(0.0, 2.0)
         self._reported: Posture | None = None
 
@@ -40,34 +38,36 @@ class PostureCue:
         self.normal.advance(frame.time_s)
         asked = self.normal.request is BaselineState.TAKING
         wanted = asked or (at_work and self.normal.trust < 1)
+        learning = wanted or (at_work and not self.normal.is_settled)
+        sample_due = learning and self._baseline_pace.take(frame.time_s)
+        self._measure(frame, face, hurry=wanted and sample_due)
+        if sample_due and self._bearing and not self._is_stale:
+            self.normal.add(frame.time_s, astuple(self._bearing), calmness=0.0)
+
+    def _measure(self, frame: Frame, face: Face, hurry: bool) -> None:
+        """Shoulders are costly to find, so that is done again only when the head has moved."""
+        if (bodies := self._judge.bodies) is None:
+            self._bearing = bearing(None, face.box, face.pitch_deg)
+            return
         # A camera that cannot see the shoulders would otherwise be in this hurry all lesson.
-        if wanted and self._bearing and self._baseline_pace.take(frame.time_s):
+        if hurry and self._bearing:
             self._pace.hurry()
         if self._pace.take(frame.time_s, self._has_left(face.box, _MOVED)):
-            self._baseline_pace.take(frame.time_s)
             self._measured_at = face.box
-            body = self._bodies.read(frame.bgr, face.box)
+            body = bodies.read(frame.bgr, face.box)
             self._bearing = body and bearing(body, face.box, face.pitch_deg)
-            if self._bearing and wanted:
-                self.normal.add(frame.time_s, astuple(self._bearing), calmness=0.0)
         if self._bearing:
             self._bearing = replace(self._bearing, head_pitch_deg=face.pitch_deg)
         self._is_stale = self._has_left(face.box, _STALE)
-        holds = self._bearing if at_work and not wanted and not self._is_stale else None
-        if holds and not self.normal.is_settled and self._baseline_pace.take(frame.time_s):
-            self.normal.add(frame.time_s, astuple(holds), calmness=0.0)
 
     def _has_left(self, box: Region, by: float) -> bool:
         return self._measured_at is None or not self._measured_at.is_near(box, by)
 
-    def see_hidden(self, frame: Frame, last_face: Face) -> None:
-        """With the face out of sight, its size and pitch are taken to be as last seen."""
-        if self._hidden_pace.take(frame.time_s) and (
-            body := self._bodies.read(frame.bgr, last_face.box)
-        ):
-            self._measured_at = replace(last_face.box, x=body.head_x, y=body.head_y)
-            self._bearing = bearing(body, self._measured_at, last_face.pitch_deg)
-            self._is_stale = False
+    def see_head(self, head: Region) -> None:
+        """With the face out of sight, all but the head's place is taken to be as last seen."""
+        if self._bearing:
+            self._bearing = replace(self._bearing, head_x=head.x, head_y=head.y)
+            self._measured_at, self._is_stale = head, False
 
     def report(self, time_s: float, at_desk: float) -> Evidence | None:
         centre = self.normal.centre

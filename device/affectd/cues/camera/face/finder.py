@@ -26,6 +26,11 @@ def photo_windows(bgr: Picture) -> list[Region]:
     return [*desk_windows(bgr), whole.moved(zoom=1.8), *tiles, *askew]
 
 
+def is_centred(box: Region, face: Face) -> bool:
+    """Whether a face that was fitted in the box lies well within it."""
+    return box.is_near(face.box, 0.12)
+
+
 class FaceFinder:
     def __init__(self) -> None:
         self._detector = Detector(FACES)
@@ -40,7 +45,7 @@ class FaceFinder:
     def follow(self, bgr: Picture, box: Region) -> Face | None:
         """Fits landmarks near the box, and again if it was off centre, which makes them poor."""
         face = self._mesh.fit(bgr, box)
-        if face and not box.is_near(face.box, 0.12):
+        if face and not is_centred(box, face):
             return self._mesh.fit(bgr, face.box)
         return face
 

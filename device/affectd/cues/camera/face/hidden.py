@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from affectd.common.samples import Frame
+from affectd.cues.camera.budget import Allowance
 from affectd.cues.camera.face.continuity import seat_glance
 from affectd.cues.camera.face.life import Watchlist
 from affectd.cues.camera.face.seat import Seat
@@ -22,9 +23,14 @@ def _face_box_of(head: Detection) -> Region:
 
 
 class HeadSearch:
-    """`seat_view` is the seat as it last looked with the learner in it."""
+    """`seat_view` is the seat as it last looked with the learner in it.
 
-    def __init__(self) -> None:
+    `found` is the head that it has seen there since the face was lost, if any.
+    """
+
+    def __init__(self, allowance: Allowance) -> None:
+        self.found: Region | None = None
+        self._allowance = allowance
         self.seat_view: Picture | None = None
         self._heads = Detector(HEADS)
         self._pace = Pace(1.0)
@@ -35,10 +41,17 @@ class HeadSearch:
             return True
         if hidden_s < BRIEF_LOSS_S or not self._pace.due(frame.time_s):
             return False
+        if not self._allowance.allows(frame.time_s):
+            return False
         view = seat_glance(frame.bgr, seat.place)
         if self.seat_view is not None and likeness(self.seat_view, view) >= _UNDISTURBED:
             return False
-        self._pace.take(frame.time_s)
+        self._pace.ran(frame.time_s)
+        self._allowance.spend(frame.time_s)
         self.seat_view = view
         heads = map(_face_box_of, self._heads.detect(frame.bgr, seat.place.moved(down=0.5, zoom=5)))
-        return not any(seat.admits(frame.time_s, h) and not faces.bars(frame, h) for h in heads)
+        for head in heads:
+            if seat.admits(frame.time_s, head) and not faces.bars(frame, head):
+                self.found = head
+                return False
+        return True

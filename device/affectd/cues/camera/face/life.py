@@ -3,6 +3,7 @@
 import math
 
 from affectd.common.samples import Frame
+from affectd.cues.camera.budget import Allowance
 from affectd.cues.camera.face.finder import MAX_FACES
 from affectd.cues.camera.face.mesh import Face
 from affectd.cues.camera.face.snapshot import Likeness, Snapshot
@@ -16,6 +17,8 @@ _BREATH = 0.002  # in face sizes, so a third of a millimetre
 _SURE_SIGNS, _SIGNS_APART_S = 2, 1.0  # a single sign may be a shadow that crossed a poster
 _ALIVE_REST_S, _IDLE_REST_S = 3.0, 0.95  # between looks at a face that is surely alive, or idle
 _NEWCOMER_S = 5.0
+_STILL_AFTER_S, _FRESH_REST_S = 1.4, 0.45  # until then, a face is no likelier a picture than not
+_KEPT_FOR_NEW = 3  # of the snapshots that are allowed
 _MAX_STEP_S = 3.5
 _KEPT_OUT_OF_VIEW_S = 10.0
 _SAME_PLACE, _AT_SEAT = 0.5, 0.7  # in face sizes
@@ -30,7 +33,7 @@ class Watch:
         self.signs = 0
         self.bystander = False  # was in view beside a living learner
         self.displaced = False  # had the seat, and lost it for showing no life
-        self.looked_s = self.seen_s = frame.time_s
+        self.looked_s = self.seen_s = self._began_s = frame.time_s
         self._sign_s = -math.inf
         self._snapshot = Snapshot(frame.bgr, face)
         self.box = self._rested_at = self._snapshot.box
@@ -43,6 +46,16 @@ class Watch:
     @property
     def is_alive(self) -> bool:
         return self.signs >= _SURE_SIGNS
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether it has only just been found, or has only just moved."""
+        return self.seen_s - self._began_s < _STILL_AFTER_S
+
+    @property
+    def is_suspect(self) -> bool:
+        """Whether it has stayed for a while, and has never shown life."""
+        return self.in_view and not self.signs and not self.is_fresh
 
     @property
     def is_barred(self) -> bool:
@@ -68,6 +81,7 @@ class Watch:
             self._snapshot.retake(frame.bgr)
         if likeness is Likeness.STIRRED or self._breathes(frame.time_s) or self._sways(frame):
             self.still_s, self._rested_at, self._sway = 0.0, self.box, None
+            self._began_s = frame.time_s if self.signs else self._began_s
         elif self._snapshot.would_show_blink:
             self.still_s += step_s
         if self.is_picture:
@@ -87,9 +101,13 @@ class Watch:
 
 
 class Watchlist:
-    """`held` watches the face that has the seat, or is about to get it."""
+    """`held` watches the face that has the seat, or is about to get it.
 
-    def __init__(self) -> None:
+    A face that keeps moving is no picture, so it is looked at only as the allowance lets.
+    """
+
+    def __init__(self, allowance: Allowance) -> None:
+        self._allowance = allowance
         self.held: Watch | None = None
         self._watches: list[Watch] = []
 
@@ -103,7 +121,9 @@ class Watchlist:
         """Looks at the faces that are due. Returns whether a barred one has come to life."""
         seat_is_live, revived = bool(self.held and self.held.signs), False
         for watch in self._watches:
-            if frame.time_s - watch.looked_s >= self._rest_s(watch, seat_is_live):
+            if frame.time_s - watch.looked_s >= self._rest_s(watch, seat_is_live) and (
+                self._affords(frame, watch)
+            ):
                 was_barred = watch.is_barred
                 watch.look(frame)
                 revived |= was_barred and not watch.is_barred
@@ -114,8 +134,15 @@ class Watchlist:
 
     def look_at_seat(self, frame: Frame) -> None:
         """Looks at the seat's face out of turn, as its eyes seem to have moved."""
-        if self.held and self.held.still_s and self.held.looked_s < frame.time_s:
-            self.held.look(frame)
+        held = self.held
+        due = held and held.in_view and held.still_s and held.looked_s < frame.time_s
+        if held and due and self._affords(frame, held):
+            held.look(frame)
+
+    def _affords(self, frame: Frame, watch: Watch) -> bool:
+        """A face that lies still is always looked at, as it may be a picture."""
+        still = watch.is_picture or (watch.in_view and not watch.is_fresh)
+        return still or self._allowance.take(frame.time_s, _KEPT_FOR_NEW * (not watch.in_view))
 
     def at(self, frame: Frame, box: Region) -> Watch | None:
         """The watch on the face that is there now. Of several, the one that was still longest."""
@@ -142,11 +169,17 @@ class Watchlist:
     def hold(self, frame: Frame, face: Face, *, followed: bool) -> None:
         """Takes the seat's face. `followed` means that it has been tracked since the last call."""
         earlier = self.held
-        if followed and earlier and earlier.in_view and earlier.is_alive:
+        if followed and earlier and not self._needs_renewal(frame, earlier, face.box):
             return
         self.held = self.watch(frame, face)
         if followed and earlier and self.held is not earlier and not self.held.still_s:
             self.held.carry_on(earlier)
+
+    def _needs_renewal(self, frame: Frame, held: Watch, box: Region) -> bool:
+        """Whether to ask again which watch is on the face that is followed."""
+        if held.in_view and held.box.distance(box) < _SAME_PLACE:
+            return held.is_suspect
+        return self._allowance.take(frame.time_s)
 
     def _at_seat(self, watch: Watch) -> bool:
         held = self.held
@@ -158,7 +191,7 @@ class Watchlist:
             return _IDLE_REST_S
         if watch is self.held:
             lately_alive = watch.is_alive and watch.still_s < _LOOK_CLOSELY_AFTER_S
-            return _ALIVE_REST_S if lately_alive else 0.0
+            return _ALIVE_REST_S if lately_alive else _FRESH_REST_S * watch.is_fresh
         idle = seat_is_live and watch.still_s > _NEWCOMER_S and not watch.displaced
         return _IDLE_REST_S if watch.is_alive or idle else 0.0
 
@@ -166,5 +199,7 @@ class Watchlist:
         """A picture is remembered while someone stands before it."""
         if watch.signs and self._at_seat(watch):  # an earlier watch on the seat's face
             return watch is self.held
-        covered = not watch.signs and time_s - watch.seen_s < _KEPT_OUT_OF_VIEW_S
+        covered = (
+            not (watch.signs or watch.is_fresh) and time_s - watch.seen_s < _KEPT_OUT_OF_VIEW_S
+        )
         return watch is self.held or watch.in_view or watch.is_picture or covered

@@ -1,68 +1,44 @@
-"""Measures what has moved in a face since its landmarks were fitted, far cheaper than a fit."""
+"""Follows a face from one fit of its landmarks to the next, far cheaper than a fit."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from affectd.cues.camera.face.mesh import Face, averaging
-from affectd.cues.camera.vision.region import Picture, Points, Region
+from affectd.cues.camera.face.glimpse import SIDE_PX, ZOOM, Glimpse, GlimpseReader, cut_of
+from affectd.cues.camera.face.mesh import EYE_CORNERS, Face, averaging
+from affectd.cues.camera.vision.region import Picture, Region
 
-_SIDE_PX = 64
-_SPOTS = averaging(
-    [33, 133, 159, 145],  # left eye
-    [263, 362, 386, 374],  # right eye
-    [168, 6],  # bridge of the nose
-    [4, 1],  # its tip
-    [0, 11],  # the upper lip's outer edge, whose window takes in little of the lower lip
-    [16, 17],  # the lower lip's outer edge
-    [9, 55, 285],  # between the brows
-)
 # The chin is followed by its movement alone: how an open mouth looks depends on skin and teeth.
-_JAW_SPOTS = averaging([168, 6], [195, 5], [200, 199], [175, 152])  # two on the nose, two below
-_WINDOW_PX, _JAW_WINDOW_PX = 9, 15  # a chin has little texture to follow
-_LIP_GAIN = 1.2  # a window also holds skin that moves less than the lips do
-_MAX_LIP_STEP = 0.12
+# The spots are two on the nose, two on the chin, and the eyes.
+_SPOTS = averaging([168, 6], [195, 5], [200, 199], [175, 152], *EYE_CORNERS)
+_WINDOW_PX = (15, 15)  # a chin has little texture to follow
+_MAX_JAW_STEP = 0.12  # a spot that the flow has lost can land anywhere
 _SAME_VIEW = 0.05  # in sides, and in radians
+_CELLS, _UNCHANGED = (16, 16), 0.12  # no cell of a still face changes by more of its contrast
+_JOLT_MISMATCH, _JOLT_STEP = 0.2, 0.2  # in the face's contrast, and in sides
+_LIPS_GAIN = 1.15  # a glimpse understates how far the lips move
+_BLINKING = 0.04  # a change of the eyes' opening
+_GLANCE = 0.008  # in eye spans: how far the eyes' spots follow a quick move of the irises
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, repr=False)
 class Change:
-    """Movements are in eye spans. Mismatches are in the face's own contrast, after following it."""
+    """What has happened since the frame before."""
 
-    head_shift: float = 0.0
-    lips_parted: float = 0.0
-    nose_mismatch: float = 0.0
-    eye_mismatch: float = 0.0
-    mouth_mismatch: float = 0.0
-    brow_mismatch: float = 0.0
-    jaw_dropped: float = 0.0  # unlike the others, since the frame before
-
-    @property
-    def jolted(self) -> bool:
-        """Whether the change is too large for an expression: a hand, a quick turn or a cut."""
-        return self.nose_mismatch > 0.2 or self.head_shift > 0.3
-
-    @property
-    def head_moved(self) -> bool:
-        return self.head_shift > 0.06 or self.jolted
-
-    @property
-    def eyes_moved(self) -> bool:
-        return self.eye_mismatch > 0.1
-
-    @property
-    def features_moved(self) -> bool:
-        return abs(self.lips_parted) > 0.01 or max(self.mouth_mismatch, self.brow_mismatch) > 0.1
+    stirred: bool = False
+    blinked: bool = False
+    glanced: bool = False  # the eyes have moved sideways in the head
+    jolted: bool = False  # too much for an expression: a hand, a quick turn or a cut
+    jaw_dropped: float = 0.0  # in eye spans
 
 
-def _plausible(step: float) -> float:
-    """Limits a step of the lips, because a spot that the flow has lost can land anywhere."""
-    return min(_MAX_LIP_STEP, max(-_MAX_LIP_STEP, step))
-
-
-def _cut(bgr: Picture, view: Region) -> Picture:
-    return view.cut_grey(bgr, _SIDE_PX, oversample=2)
+@dataclass(slots=True, repr=False)
+class _Cut:
+    view: Region
+    pixels: Picture
+    cells: Picture
+    glimpse: Glimpse
 
 
 def _level(cut: Picture) -> float:
@@ -70,68 +46,114 @@ def _level(cut: Picture) -> float:
     return float(cv2.mean(cut[14:38, 16:48])[0]) + 1
 
 
-def _flow(
-    before: Picture, after: Picture, spots: Points, window_px: int
-) -> tuple[Picture, Picture, Picture]:
-    """Where the spots have gone, whether each was found, and how much its surroundings differ."""
-    return cv2.calcOpticalFlowPyrLK(
-        before,
-        after,
-        spots,
-        spots.copy(),
-        winSize=(window_px, window_px),
-        maxLevel=1,
-        minEigThreshold=1e-6,
-    )
+def _cells(cut: Picture) -> Picture:
+    return cv2.resize(cut, _CELLS, interpolation=cv2.INTER_AREA)
 
 
 class Motion:
-    """Follows a few spots of a face by optical flow, from the frame of one landmark fit."""
+    """Adds what the glimpses show to have changed since a fit, so their own bias cancels out.
 
-    def __init__(self, bgr: Picture, face: Face, last: "Motion | None" = None) -> None:
+    `face` is the result. Its `points` stay those of the fit.
+    """
+
+    _cut: _Cut  # the latest that differed from the one before
+
+    def __init__(
+        self, bgr: Picture, face: Face, reader: GlimpseReader, last: "Motion | None" = None
+    ) -> None:
         """`last` must have just followed this frame. Its cut is reused if the face is in it."""
-        view = face.box.moved(zoom=1.15)
-        kept = last and last._latest_in(view)
-        self._view, self._before = kept or (view, _cut(bgr, view))
-        self._latest = self._levelled = self._before
-        points = self._view.locate(face.points[:, :2], _SIDE_PX).astype(np.float32)
-        self._spots, self._jaw_spots = _SPOTS @ points, _JAW_SPOTS @ points
-        self._level = _level(self._before)
-        self._spans_per_px = self._view.side / _SIDE_PX / face.eye_span_px
-        self._contrast = cv2.meanStdDev(self._before[16:48, 16:48])[1].item() + 1
+        self.face = self.fitted = face
+        self._reader, view = reader, face.box.moved(zoom=ZOOM)
+        if last and _is_same_view(last._cut.view, view):
+            self._cut = last._cut
+        else:
+            pixels = cut_of(bgr, view)
+            self._cut = _Cut(view, pixels, _cells(pixels), reader.read(pixels))
+        self._view, pixels = self._cut.view, self._cut.pixels
+        self._first, self._first_box = self.glimpse, self.glimpse.box(self._view)
+        spots = _SPOTS @ face.points[:, :2]
+        self._spots, self._bridge = self._view.locate(spots, SIDE_PX).astype(np.float32), spots[0]
+        self._level = _level(pixels)
+        self._contrast = cv2.meanStdDev(pixels[16:48, 16:48])[1].item() + 1
+        self._spans_per_px = self._view.side / SIDE_PX / face.eye_span_px
 
-    def _latest_in(self, view: Region) -> tuple[Region, Picture] | None:
-        level = abs(self._view.roll_rad - view.roll_rad) < _SAME_VIEW
-        return (
-            (self._view, self._latest) if level and self._view.is_near(view, _SAME_VIEW) else None
-        )
+    @property
+    def glimpse(self) -> Glimpse:
+        return self._cut.glimpse
 
-    def since(self, bgr: Picture) -> Change:
-        """Compares the next frame with that of the fit."""
-        self._latest = _cut(bgr, self._view)
+    @property
+    def is_lost(self) -> bool:
+        """Whether the glimpses have stopped seeing a face."""
+        return self.glimpse.presence_logit < min(0.0, self._first.presence_logit - 2)
+
+    def shift_px(self) -> tuple[float, float]:
+        """Returns how far the bridge of the nose has gone in the picture since the fit."""
+        right, down = (self._cut.view.place(self._spots[0], SIDE_PX) - self._bridge).tolist()
+        return right, down
+
+    def follow(self, bgr: Picture) -> Change:
+        """Takes the next frame."""
+        pixels, before = cut_of(bgr, self._view), self._cut
         # Optical flow would take a change of exposure for movement.
-        levelled = cv2.convertScaleAbs(self._latest, alpha=self._level / _level(self._latest))
-        spots, followed, errors = _flow(self._before, levelled, self._spots, _WINDOW_PX)
-        steps = [complex(x, y) * self._spans_per_px for x, y in (spots - self._spots).tolist()]
-        outcomes = zip(followed.tolist(), errors.tolist(), strict=True)
-        mismatches = [error / self._contrast if found else 1.0 for (found,), (error,) in outcomes]
-        left, right, bridge, tip, upper, lower, brow = mismatches
-        nose = (bridge + tip) / 2  # carries the noise and the light that all spots share
-        parted = _LIP_GAIN * (steps[5] - steps[4]).imag
-        return Change(
-            head_shift=abs(steps[2] + steps[3]) / 2,
-            lips_parted=_plausible(parted),
-            nose_mismatch=nose,
-            eye_mismatch=(left + right) / 2 - nose,
-            mouth_mismatch=max(upper, lower) - nose,
-            brow_mismatch=brow - nose,
-            jaw_dropped=self._follow_jaw(levelled),
-        )
+        pixels = cv2.convertScaleAbs(pixels, alpha=self._level / _level(pixels))
+        cells = _cells(pixels)
+        if cv2.norm(cells, before.cells, cv2.NORM_INF) < _UNCHANGED * self._contrast:
+            return Change()
+        now, last = self._reader.read(pixels), before.glimpse
+        self._cut = _Cut(self._view, pixels, cells, now)
+        shift = (now.right - last.right, now.down - last.down)
+        dropped, glance, mismatch = self._follow_spots(before.pixels, shift)
+        jolted = mismatch > _JOLT_MISMATCH or max(map(abs, shift)) > _JOLT_STEP or self.is_lost
+        if not self.is_lost:
+            self._carry(now)
+        blinked = abs(now.eye_opening - last.eye_opening) > _BLINKING
+        return Change(True, blinked, glance > _GLANCE, jolted, dropped)
 
-    def _follow_jaw(self, levelled: Picture) -> float:
-        spots, _, _ = _flow(self._levelled, levelled, self._jaw_spots, _JAW_WINDOW_PX)
-        steps = spots - self._jaw_spots
-        head = (steps[0] + steps[1]) / 2
-        drops = (steps[2:, 1] - head[1]) * self._spans_per_px
-        self._levelled, self._jaw_spots = levelled, self._jaw_spots + head
-        return sum(map(_plausible, drops.tolist())) / len(drops)
+    def _carry(self, now: Glimpse) -> None:
+        fitted, first = self.fitted, self._first
+        box, start, end = fitted.box, self._first_box, now.box(self._view)
+        box = Region(
+            box.x + end.x - start.x,
+            box.y + end.y - start.y,
+            box.side * end.side / start.side,
+            box.roll_rad + end.roll_rad - start.roll_rad,
+        )
+        self.face = Face(
+            fitted.points,
+            box,
+            fitted.eye_span_px * box.side / fitted.box.side,
+            fitted.yaw_deg + now.yaw_deg - first.yaw_deg,
+            fitted.pitch_deg + now.pitch_deg - first.pitch_deg,
+            max(0.0, fitted.mouth_opening + _LIPS_GAIN * (now.mouth_opening - first.mouth_opening)),
+            fitted.brow_height,
+            fitted.presence_logit,
+        )
+        # The view keeps its size, as a change in that would pass for a movement of the jaw.
+        view = Region(box.x, box.y, self._view.side, box.roll_rad)
+        if not _is_same_view(self._view, view):
+            self._view = view
+
+    def _follow_spots(self, before: Picture, shift: tuple[float, float]) -> tuple[float, ...]:
+        """Returns the chin's drop, the eyes' move, and how much the nose has changed."""
+        spots, followed, errors = cv2.calcOpticalFlowPyrLK(
+            before,
+            self._cut.pixels,
+            self._spots,
+            self._spots + np.array(shift, np.float32) * SIDE_PX,
+            winSize=_WINDOW_PX,
+            maxLevel=1,
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+            minEigThreshold=1e-6,
+        )
+        (x0, y0), (x1, y1), *chin, (left_eye, _), (right_eye, _) = (spots - self._spots).tolist()
+        right, down = (x0 + x1) / 2, (y0 + y1) / 2
+        self._spots = self._spots + np.array((right, down), np.float32)
+        drops = ((y - down) * self._spans_per_px for _, y in chin)
+        dropped = sum(min(_MAX_JAW_STEP, max(-_MAX_JAW_STEP, drop)) for drop in drops) / len(chin)
+        nose = zip(followed.tolist()[:2], errors.tolist(), strict=False)
+        mismatch = sum(e / self._contrast if found else 1.0 for (found,), (e,) in nose) / 2
+        return dropped, abs((left_eye + right_eye) / 2 - x0) * self._spans_per_px, mismatch
+
+
+def _is_same_view(one: Region, other: Region) -> bool:
+    return abs(one.roll_rad - other.roll_rad) < _SAME_VIEW and one.is_near(other, _SAME_VIEW)

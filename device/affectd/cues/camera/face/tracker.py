@@ -1,16 +1,20 @@
 """Follows the one learner from frame to frame, running as few models as it can."""
 
+import math
 from dataclasses import dataclass
 
 from affectd.common.samples import Frame
-from affectd.cues.camera.face.continuity import View
-from affectd.cues.camera.face.finder import FaceFinder, desk_windows
+from affectd.cues.camera.budget import Budget
+from affectd.cues.camera.face.continuity import View, seat_glance
+from affectd.cues.camera.face.finder import FaceFinder, desk_windows, is_centred
+from affectd.cues.camera.face.glimpse import GlimpseReader
 from affectd.cues.camera.face.hidden import HeadSearch
 from affectd.cues.camera.face.life import Watch, Watchlist
 from affectd.cues.camera.face.mesh import Face
 from affectd.cues.camera.face.motion import Change, Motion
 from affectd.cues.camera.face.rivals import better_placed, is_distant, more_alive
-from affectd.cues.camera.face.seat import Occupancy, Seat
+from affectd.cues.camera.face.seat import SETTLE_S, Occupancy, Seat
+from affectd.cues.camera.face.sighting import Sighting
 from affectd.cues.camera.vision.pacing import Pace, changed_share, glance
 from affectd.cues.camera.vision.region import Picture, Region
 
@@ -18,46 +22,35 @@ MAX_GAP_S = 5.0  # after longer without a frame, anyone could be sitting there
 _AGREEING, _SAME_FACE = 0.2, 0.7  # in face sizes, between the track and the detector
 _SAME_SIZE = 0.3
 _NEW_SCENE_SHARE = 0.75
+_TURNED_DEG = 20.0  # from the last fit; beyond that, the glimpses' errors no longer cancel
+_KEPT_FOR_JOLTS = 3  # of the fits that are allowed
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Sighting:
-    """The latest landmarks, and the change since the fit before this frame."""
-
-    face: Face
-    change: Change
-    fitted_now: bool
-    jaw: float = 0.0  # the chin's drops added up, in eye spans; its zero drifts
-
-    @property
-    def mouth_opening(self) -> float:
-        parted = 0.0 if self.fitted_now else self.change.lips_parted
-        return max(0.0, self.face.mouth_opening + parted)
-
-
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, repr=False)
 class _Track:
-    face: Face
+    """`bgr` and `face` are from the last frame that was clear."""
+
     motion: Motion
-    view: View
+    bgr: Picture
+    face: Face
+    jolted: bool = False
 
 
 class Tracker:
     """`seat` says whether the learner is there. One tracker serves one lesson."""
 
     def __init__(self, min_face_share: float) -> None:
-        self.seat = Seat()
+        self.seat, self.budget = Seat(), Budget()
         self._min_face_share = min_face_share
-        self._finder = FaceFinder()
-        self._heads = HeadSearch()
-        self._faces = Watchlist()
+        self._finder, self._glimpses = FaceFinder(), GlimpseReader()
+        self.heads = HeadSearch(self.budget.heads)
+        self._faces = Watchlist(self.budget.snapshots)
         self._track: _Track | None = None
         self._previous: tuple[float, tuple[int, ...]] | None = None
         self._scene: Picture | None = None
         self._searches = self._quiet_searches = 0
-        self._fit_pace = Pace(0.4, 0.5)
+        self._fit_pace = Pace(SETTLE_S, 1.0)
         self._search_pace = Pace(0.4, 2.0)
-        self._scene_pace = Pace(1.0)
         self._audit_pace = Pace(1.0, 4.0)
         self._has_rival = self._in_doubt = False
         self._jaw = 0.0
@@ -69,7 +62,7 @@ class Tracker:
         track = self._track
         sighting = (track and self._follow_track(frame, track)) or self._search(frame, track)
         hidden = self.seat.occupancy is Occupancy.HIDDEN
-        if hidden and self._heads.has_left(frame, self.seat, self._faces):
+        if hidden and self.heads.has_left(frame, self.seat, self._faces):
             self.seat.vacate()
         if self.seat.occupancy is Occupancy.EMPTY:
             self._faces.held = None
@@ -94,7 +87,7 @@ class Tracker:
 
     def _start_over(self) -> None:
         self.seat.forget()
-        self._track = self._faces.held = None
+        self._track = self._faces.held = self._scene = None
         self._has_rival = False
         self._search_afresh()
 
@@ -110,23 +103,29 @@ class Tracker:
         self._previous = (frame.time_s, frame.bgr.shape)
 
     def _follow_track(self, frame: Frame, track: _Track) -> Sighting | None:
-        change = track.motion.since(frame.bgr)
+        motion, change = track.motion, track.motion.follow(frame.bgr)
         self._jaw += change.jaw_dropped
-        if change.eyes_moved:
+        if (change.blinked or change.glanced) and not change.jolted:
             self._faces.look_at_seat(frame)
+        if change.jolted and not track.jolted:  # most jolts are only a hand, or a quick turn
+            track.jolted = motion.is_lost or self._is_cut(frame.bgr, track, motion.face)
+        if self._fit_is_due(frame.time_s, track):
+            return self._refit(frame, track, change)
+        if not track.jolted:
+            track.bgr, track.face = frame.bgr, motion.face
+        return Sighting(track.face, motion, change, self._jaw, is_clear=not track.jolted)
+
+    def _refit(self, frame: Frame, track: _Track, change: Change) -> Sighting | None:
+        box = track.motion.face.box
         was_seen = self.seat.occupancy is Occupancy.SEEN
-        if change.head_moved or not was_seen:
-            self._fit_pace.hurry()
-        if not self._fit_pace.take(frame.time_s, change.features_moved):
-            return Sighting(track.face, change, fitted_now=False, jaw=self._jaw)
-        face = self._finder.follow(frame.bgr, track.face.box)
+        face = self._finder.follow(frame.bgr, box)
+        self.budget.fits.spend(frame.time_s, 2 if face and not is_centred(box, face) else 1)
         # Before the audit, whose correction of a track would itself look like a cut.
-        if face and change.jolted and self._is_cut(frame.bgr, track.view, face):
+        if face and track.jolted and self._is_cut(frame.bgr, track, face):
             self.seat.vacate()
             face = None
-        self._in_doubt |= change.jolted or self._has_rival or self._may_be_picture
-        if face and self._audit_pace.take(frame.time_s, self._in_doubt):
-            self._in_doubt = False
+        self._in_doubt |= track.jolted
+        if face and self._audit_is_due(frame.time_s):
             face = self._audited(frame, face)
             had_rival, rival = self._has_rival, better_placed(frame, self._faces, face.box)
             self._has_rival = rival is not None
@@ -135,17 +134,46 @@ class Tracker:
         if face is None or not self._admits(frame, face.box):
             if was_seen:  # a face that never holds must not set off a search on every frame
                 self._search_pace.hurry()
+                self._remember_scene(track.bgr)
             self.seat.miss()
             self._drop_track()
             return None
-        if self._scene_pace.take(frame.time_s):
-            self._scene = glance(frame.bgr, Region.whole(frame.bgr))
         return self._keep(frame, face, change)
+
+    def _fit_is_due(self, time_s: float, track: _Track) -> bool:
+        fits, occupancy = self.budget.fits, self.seat.occupancy
+        now, then = track.motion.face, track.motion.fitted
+        turned = (
+            math.hypot(now.yaw_deg - then.yaw_deg, now.pitch_deg - then.pitch_deg) > _TURNED_DEG
+        )
+        if (
+            occupancy is Occupancy.HIDDEN
+            or (track.jolted and fits.allows(time_s))
+            or (turned and fits.allows(time_s, _KEPT_FOR_JOLTS))
+        ):
+            self._fit_pace.hurry()
+        return self._fit_pace.take(time_s, occupancy is not Occupancy.SEEN)
+
+    def _audit_is_due(self, time_s: float) -> bool:
+        """Who has the seat may depend on it, and then it cannot wait for its allowance."""
+        contested = self._has_rival or self._may_be_picture
+        soon = contested or (self._in_doubt and self.budget.audits.allows(time_s))
+        if not self._audit_pace.take(time_s, soon):
+            return False
+        self.budget.audits.spend(time_s)
+        self._in_doubt = False
+        return True
+
+    def _remember_scene(self, bgr: Picture) -> None:
+        """Keeps how the room and the seat looked with the learner in it."""
+        self._scene = glance(bgr, Region.whole(bgr))
+        if self.seat.place:
+            self.heads.seat_view, self.heads.found = seat_glance(bgr, self.seat.place), None
 
     @property
     def _may_be_picture(self) -> bool:
         held = self._faces.held
-        return held is not None and not held.signs
+        return held is not None and held.is_suspect
 
     def _audited(self, frame: Frame, face: Face) -> Face:
         """Checks the track against the detector, and starts to watch the other faces in view.
@@ -168,17 +196,19 @@ class Tracker:
         if face and self._is_near_enough(frame, face.box):
             self._faces.watch(frame, face)
 
-    def _is_cut(self, bgr: Picture, before: View, face: Face) -> bool:
-        place = self.seat.place
-        return place is not None and before.breaks_off(View.of(bgr, face, place))
+    def _is_cut(self, bgr: Picture, before: _Track, face: Face) -> bool:
+        if (place := self.seat.place) is None:
+            return False
+        return View.of(before.bgr, before.face, place).breaks_off(View.of(bgr, face, place))
 
     def _search(self, frame: Frame, just_lost: _Track | None) -> Sighting | None:
-        if not self._search_pace.due(frame.time_s):
+        if not (self._search_pace.due(frame.time_s) and self.budget.searches.allows(frame.time_s)):
             return None
         windows = desk_windows(frame.bgr)
         self._watch_scene(glance(frame.bgr, windows[0]))
         if not self._search_pace.take(frame.time_s, self._quiet_searches < len(windows)):
             return None
+        self.budget.searches.spend(frame.time_s)
         window = windows[self._searches % len(windows)]
         self._searches += 1
         self._quiet_searches += 1
@@ -186,7 +216,7 @@ class Tracker:
         if face is None:
             return None
         resized = self.seat.place and not self.seat.place.is_as_large(face.box, _SAME_SIZE)
-        if resized or (just_lost and self._is_cut(frame.bgr, just_lost.view, face)):
+        if resized or (just_lost and self._is_cut(frame.bgr, just_lost, face)):
             self.seat.vacate()
         return self._keep(frame, face, Change())
 
@@ -195,7 +225,7 @@ class Tracker:
             face = None if self._faces.bars(frame, box) else self._finder.confirm(frame.bgr, box)
             if face and self._admits(frame, face.box) and not self._faces.bars(frame, face.box):
                 return face
-            if self._may_be_picture:
+            if self._faces.held and not self._faces.held.signs:
                 self._watch(frame, face)
         return None
 
@@ -216,13 +246,12 @@ class Tracker:
     def _keep(self, frame: Frame, face: Face, change: Change) -> Sighting:
         self.seat.see(frame.time_s, face.box, is_distant(frame, face.box))
         self._faces.hold(frame, face, followed=self._track is not None)
-        view = View.of(frame.bgr, face, self.seat.place or face.box.upright())
-        if self.seat.occupancy is Occupancy.SEEN:
-            self._heads.seat_view = view.seat
-        self._track = _Track(
-            face, Motion(frame.bgr, face, self._track.motion if self._track else None), view
+        self._fit_pace.ran(frame.time_s)
+        motion = Motion(
+            frame.bgr, face, self._glimpses, self._track.motion if self._track else None
         )
-        return Sighting(face, change, fitted_now=True, jaw=self._jaw)
+        self._track = _Track(motion, frame.bgr, face)
+        return Sighting(face, motion, change, self._jaw)
 
     def _drop_track(self) -> None:
         self._track = None

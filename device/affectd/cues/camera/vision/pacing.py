@@ -28,6 +28,9 @@ class Pace:
             self._last_s = time_s
         return due
 
+    def ran(self, time_s: float) -> None:
+        self._last_s = time_s
+
     def hurry(self) -> None:
         self._last_s = -math.inf
 
