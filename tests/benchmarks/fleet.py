@@ -28,6 +28,7 @@ from msgspec.structs import replace
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from affectd.commanding.permit import Permit
 from affectd.protocol.events import envelope
 from affectd.protocol.labels import SensorKind
 from affectd.tutor import Address, AsyncClient, Client, commands, partition
@@ -92,7 +93,11 @@ def packets(units):
     now, rng = datetime.now(UTC), random.Random(0)
     start = commands.StartLesson("start", now, "learner", tuple(SensorKind))
     lessons = [
-        (Address("local", f"sim-{n:04}"), SimulatedLesson(start, rng, {})) for n in range(units)
+        (
+            Address("local", f"sim-{n:04}"),
+            SimulatedLesson(start, Permit(start, 0, math.inf), time.monotonic, rng, {}),
+        )
+        for n in range(units)
     ]
     for count in range(EVENTS):
         unit, lesson = lessons[count % units]

@@ -5,20 +5,18 @@ Every lesson is stored. The broker, the simulated units and the server share thi
 
 import argparse
 import os
-import resource
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from affectd.tutor import Client
-from support.mosquitto import Mosquitto
-from support.pages import Server
-from support.programs import AFFECTD, Program, eventually
+from support.large_site import enrol, idle_units, start_lessons, tutor
+from support.programs import eventually
 from support.usage import cpu_s
 
 LEAVERS, SWAMPING_PAGES = 600, 3
@@ -55,12 +53,10 @@ def run(server, broker, units, seconds):
             load_roster(server, "leaver", LEAVERS, "no")
             eventually(lambda: not server.teacher("forgetting")["waiting"], 300, every_s=2)
 
-    eventually(lambda: len(server.teacher("units")["units"]) == units, 120, every_s=1)
     erase_leavers("on idle units")
-    load_roster(server, "p", units, "yes")
-    seats = [{"subject": f"p-{n}", "desk": f"sim-{n:04}"} for n in range(1, units + 1)]
+    seats = enrol(server, units, "microphone")  # with a camera, a seat may be found empty
     with measured(server, broker, f"starting {units:,} lessons"):
-        assert all("lesson" in each for each in server.teacher("start", {"seats": seats})["seats"])
+        start_lessons(server, seats)
     with measured(server, broker, "at rest"):
         time.sleep(seconds)
     erase_leavers("during the lessons")
@@ -71,23 +67,14 @@ def run(server, broker, units, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--units", type=int, default=1000)
-    parser.add_argument("--seconds", type=float, default=40)
+    parser.add_argument("--seconds", type=float, default=20)
     args = parser.parse_args()
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)  # the broker inherits it
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2 * args.units + 1024), most))
     with (
         tempfile.TemporaryDirectory() as name,
-        closing(Mosquitto(Path(name), Mosquitto.AS_SHIPPED)) as broker,
-        closing(Server(Path(name), "--broker", broker.address)) as server,
+        tutor(Path(name), args.units) as (server, broker),
+        idle_units(server, broker, args.units),
     ):
-        broker.start()
-        server.start().log_in()
-        fleet = "simulate", "--broker", broker.address, "--idle", "--units", str(args.units)
-        with Program(*AFFECTD, *fleet) as program:
-            try:
-                run(server, broker, args.units, args.seconds)
-            finally:
-                program.kill()
+        run(server, broker, args.units, args.seconds)
 
 
 if __name__ == "__main__":

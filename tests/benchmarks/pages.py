@@ -5,79 +5,35 @@ is synthetic. The broker, the fleet, the server and Chromium share this machine.
 """
 
 import argparse
-import asyncio
-import json
 import os
 import random
-import re
-import resource
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from affectd.commanding.permit import Permit
-from affectd.protocol import commands
-from affectd.protocol.events import envelope
-from affectd.protocol.topics import Address
-from affectd.tutor.server.storage.history import History
-from affectd.tutor.server.storage.school import LessonRecord
-from affectd.tutor.simulator.lesson import SimulatedLesson
-from support.clocks import Clocks
-from support.mosquitto import Mosquitto
-from support.pages import Server, chromium
+from support.large_site import (
+    enrol,
+    fill_history,
+    idle_units,
+    learners_pages,
+    main_thread_meter,
+    start_lessons,
+    teachers_page,
+    tutor,
+)
+from support.pages import chromium
 from support.programs import AFFECTD, eventually
-from support.usage import cpu_s, memory_mb
+from support.usage import cpu_s, memory_mb, run_measured
 
-LEARNERS, LESSON_S, EVERY_S, LIVE_S = 30, 45 * 60, 5, 20
-GIVE_UP_S = 10
-FEELINGS = ("interested", "bored", "confused", "frustrated")
-
-
-def fill_history(path, days):
-    """One day goes through the server's own code; the others are copies of it."""
-    rng, now = random.Random(0), datetime.now(UTC)
-    with closing(History(path)) as history:
-        for number in range(1, LEARNERS + 1):
-            unit, subject = Address("local", f"sim-{number:04}"), f"p-{number}"
-            start, clocks, events = (
-                commands.StartLesson("s", now, subject, ("camera",)),
-                Clocks(0),
-                [],
-            )
-            lesson = SimulatedLesson(start, Permit(start, 0, LESSON_S), clocks.monotonic, rng, {})
-            for at_s in map(float, range(1, LESSON_S, EVERY_S)):
-                if at_s % 900 == 451:
-                    clocks.true_s = at_s - 1
-                    lesson.obey(commands.SelfReport("r", now, emotion=rng.choice(FEELINGS)))
-                events.append((unit, envelope(unit, subject, now, lesson.next_event(at_s))))
-            began_s = time.time() - 86400
-            record, ended_s = LessonRecord(unit, lesson.id, subject, began_s), began_s + LESSON_S
-            history.write([(record, "7B")], events, [], [((lesson.id, *unit), (ended_s, ended_s))])
-        columns = [row[1] for row in history.db.execute("PRAGMA table_info(events)")][1:]
-        with history.db as db:
-            for day in range(1, days):
-                values = {"shift": day * LEARNERS, "ago": day * 86400, "last": LEARNERS}
-                db.execute(
-                    "INSERT INTO lessons SELECT key + :shift, lower(hex(randomblob(8))), site, "
-                    "unit, subject, class, started_s - :ago, ended_s - :ago, 0, pauses, 0, NULL "
-                    "FROM lessons WHERE key <= :last",
-                    values,
-                )
-                copy = f"SELECT key + :shift, {', '.join(columns)} FROM events WHERE key <= :last"
-                db.execute(f"INSERT INTO events {copy}", values)
-        (count,) = history.db.execute("SELECT count(*) FROM events").fetchone()
-    size_mb = path.stat().st_size / 1e6
-    print(f"history: {days * LEARNERS:,} lessons, {count:,} events, {size_mb:.0f} MB")
+LIVE_S, GIVE_UP_S = 5, 10
 
 
 def timed(work, *arguments):
@@ -111,16 +67,9 @@ def year(server, folder):
             link.request("GET", "/api/teacher/events.csv", headers={"Cookie": server.cookie})
             shutil.copyfileobj(link.getresponse(), file)
 
-    alongside(server, "export of the year", download)
-    pilot = subprocess.Popen(
-        [*AFFECTD, "evaluate", "pilot", "events.csv"], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    _, pilot.returncode, used = os.wait4(pilot.pid, 0)
-    assert pilot.returncode == 0
-    print(
-        f"evaluate pilot on its {(folder / 'events.csv').stat().st_size / 1e6:.0f} MB: "
-        f"{used.ru_utime + used.ru_stime:.0f} s of CPU, {used.ru_maxrss / 1000:.0f} MB"
-    )
+    alongside(server, "export of the history", download)
+    used = run_measured(*AFFECTD, "evaluate", "pilot", "events.csv", cwd=folder)
+    print(f"evaluate pilot on its {(folder / 'events.csv').stat().st_size / 1e6:.0f} MB: {used}")
 
 
 def loads(server, page, code):
@@ -150,12 +99,10 @@ def loads(server, page, code):
 
 def live(server, page, slips, name):
     """From a learner's report, through the unit and back, to their tile on the teacher's page."""
-    meter = page.context.new_cdp_session(page)
-    meter.send("Performance.enable", {"timeDomain": "threadTicks"})
+    page_s = main_thread_meter(page)
 
     def busy_s():
-        metrics = {m["name"]: m["value"] for m in meter.send("Performance.getMetrics")["metrics"]}
-        return metrics["TaskDuration"], cpu_s(server.process.pid)
+        return page_s(), cpu_s(server.process.pid)
 
     def report(slip):
         assert server.learner(slip["code"], "report", {"emotion": "bored"}).status == 200
@@ -174,64 +121,24 @@ def live(server, page, slips, name):
     )
 
 
-@contextmanager
-def learners_pages(server, slips):
-    """Each asks for news as the page does, without the cost of a browser each."""
-    stop = threading.Event()
-
-    async def follow(code):
-        await asyncio.sleep(random.random() * 2)
-        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
-        headers, version = f"Host: 127.0.0.1:{server.port}\r\nAuthorization: Bearer {code}", 0
-        with closing(writer):
-            while not stop.is_set():
-                line = f"GET /api/learner/view?since={version} HTTP/1.1"
-                writer.write(f"{line}\r\n{headers}\r\n\r\n".encode())
-                size = re.search(rb"content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
-                version = json.loads(await reader.readexactly(int(size)))["version"]
-                await asyncio.sleep(0.2)
-
-    async def follow_all():
-        await asyncio.gather(*(follow(slip["code"]) for slip in slips))
-
-    with ThreadPoolExecutor(1) as thread:
-        following = thread.submit(asyncio.run, follow_all())
-        try:
-            yield
-        finally:
-            stop.set()
-        following.result()
-
-
 def site(server, page, units):
-    eventually(lambda: len(server.teacher("units")["units"]) == units, 120)
-    rows = [
-        f"Learner {n},p-{n},{'7B' if n <= LEARNERS else n // 30},sim-{n:04},yes,yes"
-        for n in range(1, units + 1)
-    ]
-    server.teacher(
-        "load_roster?apply=true", "\n".join(["name,pseudonym,class,desk,camera,store", *rows])
-    )
-    seats = [{"subject": f"p-{n}", "desk": f"sim-{n:04}"} for n in range(1, units + 1)]
-    started = []
+    seats, slips = enrol(server, units), []
     alongside(
         server,
         f"starting {units:,} stored lessons",
-        lambda: started.extend(server.teacher("start", {"seats": seats})["seats"]),
+        lambda: slips.extend(start_lessons(server, seats)),
     )
-    slips = server.teacher("links", {"lessons": [each["lesson"] for each in started]})["slips"]
-    slips = [slip | {"at": at} for at, slip in enumerate(slips)]
     loads(server, page, slips[0]["code"])
     page.goto(f"{server.url}/#class")
     page.wait_for_selector(".tile")
-    live(server, page, slips[1:13], "the class view as it opens")
+    live(server, page, slips[1:9], "the class view as it opens")
     if more := page.query_selector("text=Show everyone"):
         more.click()
         page.keyboard.press("End")
-        live(server, page, slips[-12:], f"with all {units:,} tiles")
+        live(server, page, slips[-8:], f"with all {units:,} tiles")
     page.keyboard.press("Home")
     with learners_pages(server, slips):
-        live(server, page, slips[13:25], "and with every learner's page open")
+        live(server, page, slips[9:17], "and with every learner's page open")
     tiles = server.teacher("glance")["tiles"]
     fresh, lost = (
         sum("seems" in tile or "says" in tile for tile in tiles),
@@ -255,31 +162,12 @@ def main():
     parser.add_argument("--days", type=int, default=190)
     args = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)  # the broker inherits it
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2 * args.units + 1024), most))
-    with tempfile.TemporaryDirectory() as name, closing(Mosquitto(folder := Path(name))) as broker:
-        broker.start()
-        (folder / "server.toml").write_text("[storage]\nretention_days = 3660\n")
-        server = Server(folder, "--broker", broker.address, "--settings", folder / "server.toml")
-        fill_history(server.data / "history.sqlite", args.days)
-        with closing(server), chromium() as browser:
-            year(server.start().log_in(), folder)
-            page = browser.new_page(viewport={"width": 1280, "height": 800})
-            cookie, _, value = server.cookie.partition("=")
-            page.context.add_cookies([{"name": cookie, "value": value, "url": server.url}])
-            simulate = [
-                "simulate",
-                "--broker",
-                broker.address,
-                "--idle",
-                "--units",
-                str(args.units),
-            ]
-            with subprocess.Popen([*AFFECTD, *simulate], stdout=subprocess.DEVNULL) as fleet:
-                try:
-                    site(server, page, args.units)
-                finally:
-                    fleet.kill()
+    with tempfile.TemporaryDirectory() as name:
+        fill_history((folder := Path(name)) / "data/history.sqlite", args.days)
+        with tutor(folder, args.units) as (server, broker), chromium() as browser:
+            year(server, folder)
+            with idle_units(server, broker, args.units):
+                site(server, teachers_page(server, browser), args.units)
 
 
 if __name__ == "__main__":

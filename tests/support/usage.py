@@ -3,6 +3,8 @@
 import ctypes
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -123,3 +125,18 @@ class ThreadCap:
     def close(self):
         self._closing.set()
         self._thread.join()
+
+
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_MEASURE = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"CPU {used.ru_utime + used.ru_stime:.1f} s; {used.ru_maxrss / 1000:.0f} MB", end="")"""
+
+
+def run_measured(*command, **options):
+    """Runs a command quietly. Says what it and its children used, with the largest one's memory."""
+    words, began_s = [sys.executable, "-c", _MEASURE, *map(str, command)], time.monotonic()
+    done = subprocess.run(words, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return f"{time.monotonic() - began_s:.1f} s; {done.stdout}"
