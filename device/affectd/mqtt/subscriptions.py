@@ -32,7 +32,7 @@ class Subscriptions:
         """Never asks again after a refusal, because some brokers also close the connection."""
         # At QoS 0, a cluster would keep the session on one node, and lose it with that node.
         qos = int(self._is_cluster)
-        how: Any = SubscribeOptions(qos, noLocal=True) if self._is_v5 and qos else qos
+        how: Any = SubscribeOptions(qos, noLocal=True) if self._is_v5 else qos
         if topic not in self._forbidden and (mid := client.subscribe([(topic, how)])[1]):
             self._optional[mid] = topic
 

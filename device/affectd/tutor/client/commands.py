@@ -44,7 +44,9 @@ from affectd.tutor.client.sequence import remember
 from affectd.tutor.client.worker import ConnectionThread, bounded
 
 RETRY_S = 1.5
-_LOOK_EVERY_S = 0.04
+# The more requests wait, the less often they are looked through. Otherwise a busy client would
+# spend on that the time that it needs to read their replies.
+_LOOK_EVERY_S, _LOOK_S_PER_REQUEST = 0.04, 0.001
 _WINDOW = 20_000  # every unit's retained status comes at once
 _STATUS, _REPLY = TolerantDecoder(Status), TolerantDecoder(Reply)
 
@@ -227,7 +229,8 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
                 connection.listen_if_allowed(unit.topic("command"))
         requests = [self._new.popleft() for _ in range(len(self._new))]
         if now_s >= self._look_again_s:
-            requests, self._look_again_s = self._unsettled(), now_s + _LOOK_EVERY_S
+            requests = self._unsettled()
+            self._look_again_s = now_s + max(_LOOK_EVERY_S, _LOOK_S_PER_REQUEST * len(requests))
             self.presence.call_the_roll(connection)
             for unit, status in self.presence.gone_silent(connection.ready, now_s):
                 self._note_status(unit, status)

@@ -1,6 +1,7 @@
 """Serves the pages until a signal comes."""
 
 import asyncio
+import gc
 import resource
 import signal
 import socket
@@ -55,6 +56,9 @@ ROUTES += held_api.ROUTES
 # The client's threads wait this long for the GIL after each system call, while the pages keep the
 # main thread busy. At Python's 5 ms they could renew only a few dozen leases a second.
 _SWITCH_S = 0.0001
+# At Python's 700, one round of a large site's renewals would outlive many collections, and so
+# bring on those that look through every lesson and learner.
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 def _static(path: Path) -> Route:
@@ -164,6 +168,7 @@ def serve(
     `alive` is called each second from the server's own loop, for a watchdog.
     """
     sys.setswitchinterval(_SWITCH_S)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):  # each open page holds a connection
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))

@@ -39,12 +39,13 @@ from affectd.tutor.server.storage.tokens import Tokens
 log = logging.getLogger(__name__)
 
 _STEP_S = 1.0
-_RECONCILE_EVERY_S = 0.25
+_RECONCILE_EVERY_S, _RECONCILE_A_CROWD_EVERY_S = 0.25, 1.0
 # Events are acknowledged after each write. On MQTT 3.1.1 a broker sends only 20 before that.
 _WRITE_EVERY_S = {"5": 0.5, "3.1.1": 0.02}
 _WIPE_EVERY_S = 30.0  # only after a crash or a failure; each try rewrites the history
 _EXPIRE_EVERY_S = 3600.0
 _TOGETHER_S = 0.03
+_PAGES_AT_ONCE = 4
 _FAULT_S = 45.0  # outlasts the wait between two tries, and between two events
 
 
@@ -92,6 +93,7 @@ class Hub:
         self.attempts, self.hashing = Attempts(), asyncio.Semaphore(2)
         self.setup_code = None if self.accounts.names() else secrets.token_urlsafe(24)
         self.stopping = False
+        self._page_turns = asyncio.Semaphore(_PAGES_AT_ONCE)
         self._fault, self._fault_s = "", -math.inf
 
     @property
@@ -122,6 +124,15 @@ class Hub:
         self.save_lessons()
         with self._despite_the_disk():
             self.audit.flush()
+
+    async def wait_for_a_turn(self) -> None:
+        """Lets only a few learners' pages be answered in each turn of the event loop.
+
+        Events get a fixed share of each turn, and a renewal or a report needs several turns. A
+        turn that answered every waiting page would hold them all up on a server that is busy.
+        """
+        async with self._page_turns:
+            await asyncio.sleep(0)
 
     async def _follow_events(self) -> None:
         async for delivery in self.client.events():
@@ -154,7 +165,12 @@ class Hub:
         self.audit.flush()
 
     async def _reconcile(self) -> None:
-        self.messenger.reconcile()
+        """Looks at every unit, for renewals and repeats. What a person asks for never waits."""
+        while True:
+            with self._despite_the_disk():
+                self.messenger.reconcile()
+            every_s = _RECONCILE_A_CROWD_EVERY_S if self.room.crowded else _RECONCILE_EVERY_S
+            await asyncio.sleep(min(every_s, self.settings.lessons.lease_s / 8))
 
     async def _write(self) -> None:
         self.client.ack(*await self.room.write())
@@ -192,9 +208,7 @@ class Hub:
             self._repeat(self.holding.settle, _STEP_S),
             self._repeat(self._keep_audit, _STEP_S),
             self._repeat(self._keep_observations, _STEP_S),
-            self._repeat(
-                self._reconcile, min(_RECONCILE_EVERY_S, self.settings.lessons.lease_s / 8)
-            ),
+            self._reconcile(),
             self._repeat(self._write, _WRITE_EVERY_S[self.client.broker.protocol]),
         )
 

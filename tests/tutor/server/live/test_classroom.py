@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from affectd.protocol.events import CueExpressions, Recognised
+from affectd.protocol.events import CueExpressions, Pad, Recognised
 from affectd.protocol.labels import Basis, Expression, State
 from affectd.protocol.status import (
     SIMULATED_CARD,
@@ -317,3 +317,30 @@ def test_an_attempt_counts_the_face_that_prevailed_and_the_last_voice():
     looks += [look("angry", 0.7, heard), look("neutral", 0.99, heard)]
     assert verdict(looks) == look("angry", 0.7, heard)
     assert verdict([CueExpressions()]) == CueExpressions()
+
+
+def test_a_report_shows_until_the_events_have_caught_up_but_not_past_a_pause_or_a_minute(room):
+    def report():
+        lesson.awaited = point = (-0.65, -0.62, -0.33)
+        lesson.accepted = room.now_s, point
+        assert "says" in room.tile()
+
+    room.told(Phase.RUNNING)
+    lesson = room.begin("one")
+    room.hear("one", 0, late=True)
+    assert room.tile()["phase"] == "behind"
+    report()
+    room.hear("one", 1)
+    assert "says" in room.tile()
+    room.hear("one", 2, late=True, basis=Basis.SELF_REPORT, pad=Pad(*lesson.awaited))
+    assert "says" in room.tile()
+    room.hear("one", 3)
+    assert "seems" in room.tile()
+    report()
+    room.pause(lesson)
+    room.resume(lesson)
+    assert "says" not in room.tile()
+    report()
+    room.hear("one", 4, late=True)
+    room.now_s += 61
+    assert (room.tile()["phase"], "says" in room.tile()) == ("running", False)

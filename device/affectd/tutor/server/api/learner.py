@@ -84,6 +84,7 @@ async def view(hub: Hub, lesson: LiveLesson, request: Request) -> Any:
     """Returns the lesson as it is now. With `since`, it first waits for a newer version."""
     if not hub.stopping:
         await lesson.news(query(request, Since).since, views.wait_s(hub.room))
+    await hub.wait_for_a_turn()
     return views.for_learner(hub.room, lesson_of(request), hub.client.connected)
 
 
@@ -162,6 +163,7 @@ async def deliver_report(
         if said.prompted or answer["mood"] not in DISTRESS:
             raise
         return answer
+    lesson.accepted = None if said.prompted else (hub.room.clock(), point)
     if isinstance(understood, commands.Understood):
         lesson.personal = understood.personal_model
         return answer | asdict(understood)

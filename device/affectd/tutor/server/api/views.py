@@ -39,7 +39,7 @@ def condition_of(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[s
 def tile(
     room: Classroom, lesson: LiveLesson, now_s: float, connected: bool = True
 ) -> dict[str, Any]:
-    """A learner at a glance. A fresh event gives `seems`, or for their own report `says`."""
+    """A learner at a glance. A fresh event gives `seems`, and their own report `says`."""
     record = lesson.record
     learner = room.school.learners.get(record.subject)
     view = {
@@ -56,7 +56,13 @@ def tile(
         "missed": lesson.missed,
         "ribbon": lesson.ribbon,
     }
-    if view["phase"] == "running" and (event := lesson.fresh(now_s)):
+    if view["phase"] != "running":
+        return view
+    if point := lesson.report_ahead(now_s):
+        view["says"] = quoted(point)
+    elif lesson.is_behind(now_s):
+        view["phase"] = "behind"
+    elif event := lesson.fresh(now_s):
         emotion = event.data
         if emotion.pretended:
             view["phase"] = "prompts" if emotion.imagined else "practice"

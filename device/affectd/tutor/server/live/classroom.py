@@ -170,7 +170,7 @@ class Classroom:
         self, lesson: LiveLesson, paused: bool, pauses: Iterable[tuple[float, float]]
     ) -> None:
         lesson.pause_changes += 1
-        lesson.feedback = None
+        lesson.feedback = lesson.accepted = None
         lesson.drop_commands()
         self._update(lesson, paused=paused, pauses=tuple(pauses))
 

@@ -19,6 +19,7 @@ from affectd.tutor.server.storage.history import Name
 from affectd.tutor.server.storage.school import NEVER_S, LessonRecord
 
 FRESH_S = 15.0  # a unit speaks at least every ten seconds
+_REPORT_S = 60.0  # as long as a unit's events carry one
 _RIBBON_SLOTS, _SLOT_S = 30, 10
 _CODE_LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _LOOKALIKES = str.maketrans("OIL", "011", "- ")
@@ -61,6 +62,9 @@ class LiveLesson:
     ribbon: str = ""
     feedback: tuple[float, Action] | None = None
     awaited: Point | None = None  # the report that the learner's page has just sent
+    accepted: tuple[float, Point] | None = (
+        None  # the page's last report that the unit took, and when
+    )
     baseline: bool = False
     personal: Personal | None = None
     attempts: int = 0  # tries at practice that were begun or stopped; only the last may go on
@@ -148,3 +152,13 @@ class LiveLesson:
 
     def fresh(self, now_s: float) -> Event | None:
         return None if self.late or now_s - self.heard_s > FRESH_S else self.latest
+
+    def is_behind(self, now_s: float) -> bool:
+        """Whether its events are coming, but too late to show."""
+        return self.late and now_s - self.heard_s <= FRESH_S
+
+    def report_ahead(self, now_s: float) -> Point | None:
+        """The report that the unit has taken from us, for as long as its events lag behind that."""
+        if not self.accepted or now_s - self.accepted[0] > _REPORT_S:
+            return None
+        return self.accepted[1] if self.awaited or not self.fresh(now_s) else None

@@ -17,11 +17,13 @@ const PHASES = {
   offline: ["Unit offline", "No news of this lesson"],
   practice: ["Practising", "Acted emotions don’t count"],
   prompts: ["In the guided prompts", "These are not about the work"],
+  behind: ["Catching up", "Its news is too old to show"],
   running: ["No recent news", "Waiting for the unit"],
 };
 const PAGE = 60;
 const COUNTS = { ...Object.fromEntries(STATES.map((state) => [state, `seem ${state}`])), said: "told you", unknown: "can’t tell" };
 const stateOf = (tile) => (tile.says ? "said" : tile.seems?.state ?? "unknown");
+const isBehind = (tiles) => tiles.filter((tile) => tile.phase === "behind").length > Math.max(1, tiles.length / 2);
 
 /** The last five minutes. Each state has a height of its own, as in the timeline. */
 function ribbon(letters) {
@@ -132,7 +134,8 @@ export function glanceView(page) {
   poll(page, "glance", 1, (found, error) => {
     const text = error ? `${error.message} Nothing here is live.`
       : !found.connected ? "The broker cannot be reached, so there is no news from the units."
-        : found.fault && `The server cannot use its disk: ${found.fault}. Events wait at the broker, so tiles may fall behind.`;
+        : found.fault ? `The server cannot use its disk: ${found.fault}. Events wait at the broker, so tiles may fall behind.`
+          : isBehind(found.tiles) && "This page is behind: the server or the network is too busy. Raised hands and learners’ own reports still get through.";
     redraw(warning, text, () => text && h("p.banner", icon("warning"), text));
     showLapses(found?.lapses);
     tiles = found?.tiles ?? tiles.map((tile) => ({ ...tile, seems: null, says: null, phase: "running" }));
