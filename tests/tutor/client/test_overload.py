@@ -5,7 +5,7 @@ import time
 from affectd.mqtt.settings import BrokerSettings
 from affectd.protocol import commands
 from affectd.tutor import Client
-from affectd.tutor.client.commands import CommandThread, make_command
+from affectd.tutor.client.commands import make_command
 from affectd.tutor.client.overheard import OverheardTasks
 from affectd.tutor.simulator.fleet import Fleet, running
 from support.events import DESK
@@ -25,7 +25,7 @@ def test_a_client_that_overhears_tasks_is_not_sent_its_own_commands(broker, monk
 
 
 def test_the_more_requests_wait_the_less_often_they_are_looked_through(monkeypatch):
-    thread, looks = CommandThread(BrokerSettings(), [DESK]), []  # it is never started
+    thread, looks = Client(BrokerSettings())._commands, []  # it is never started
     for _ in range(1000):
         thread.submit(DESK, make_command(commands.Renew, {"lesson": "one"}))
     monkeypatch.setattr(thread.presence, "call_the_roll", looks.append)

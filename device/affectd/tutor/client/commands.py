@@ -46,7 +46,7 @@ from affectd.tutor.client.worker import ConnectionThread, bounded
 RETRY_S = 1.5
 # The more requests wait, the less often they are looked through. Otherwise a busy client would
 # spend on that the time that it needs to read their replies.
-_LOOK_EVERY_S, _LOOK_S_PER_REQUEST = 0.04, 0.001
+_LOOK_EVERY_S, _LOOK_S_PER_REQUEST, _LONGEST_LOOK_S = 0.04, 0.001, 1.0
 _WINDOW = 20_000  # every unit's retained status comes at once
 _STATUS, _REPLY = TolerantDecoder(Status), TolerantDecoder(Reply)
 
@@ -230,7 +230,8 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         requests = [self._new.popleft() for _ in range(len(self._new))]
         if now_s >= self._look_again_s:
             requests = self._unsettled()
-            self._look_again_s = now_s + max(_LOOK_EVERY_S, _LOOK_S_PER_REQUEST * len(requests))
+            wait_s = min(_LOOK_S_PER_REQUEST * len(requests), _LONGEST_LOOK_S)
+            self._look_again_s = now_s + max(_LOOK_EVERY_S, wait_s)
             self.presence.call_the_roll(connection)
             for unit, status in self.presence.gone_silent(connection.ready, now_s):
                 self._note_status(unit, status)
