@@ -85,7 +85,8 @@ def padded(content, size):
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500), ": this is no table"),
         (workbook(Room=ROSTER)[:-200], ": this is no Excel workbook"),
         (padded(workbook(Room=ROSTER), 20_000_000), ": the workbook unpacks to over 20 MB"),
-        ("", ": no header row"),
+        ("", ": the file is empty"),
+        ("\n", ": no header row"),
     ],
     ids=lambda value: value[2:20] if isinstance(value, str) and value[:1] == ":" else "",
 )
