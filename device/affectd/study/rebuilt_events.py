@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -32,26 +33,31 @@ from affectd.tutor.feedback.rules import Rules
 
 _NOWHERE, _NEVER = Address("export", "export"), datetime.fromtimestamp(0, UTC)
 _STATES, _BASES = tuple(State), tuple(Basis)
+_NO_SHARES = States(0.2, 0.2, 0.2, 0.2, 0.2)
+
+
+@lru_cache(maxsize=4096)
+def _pad(state: int, said: int) -> Pad:
+    usual = STATE_POINTS.get(_STATES[state], ORIGIN)
+    return Pad(*(usual if said == NOTHING_SAID else point_of(said)))
 
 
 def _emotion(lesson: str, row: list[int]) -> Emotion:
     """Rebuilds an event's data from a row. Fields that no rule uses are left unknown."""
     seq, offset, since, state, basis, acted, *hundredths, setting, said = row
-    shares = [each / 100 for each in hundredths]
     attention, imagined = in_setting(setting)
-    usual = STATE_POINTS.get(_STATES[state], ORIGIN)
     return Emotion(
         lesson=lesson,
         seq=seq,
         offset_s=offset / 100,
         state=_STATES[state],
-        confidence=[*shares, 0.0][state],
+        confidence=[*hundredths, 0][state] / 100,
         since_s=since / 100,
         basis=_BASES[basis],
-        states=States(*shares),
+        states=_NO_SHARES,
         expression=Expression.UNKNOWN,
         attention=attention,
-        pad=Pad(*(usual if said == NOTHING_SAID else point_of(said))),
+        pad=_pad(state, said),
         cues=(),
         expressions=CueExpressions() if acted and not imagined else None,
         imagined=imagined,

@@ -136,8 +136,7 @@ class _AdvisedLesson:
 
     def calls_for(self, name: str, rule: Rule, now: Emotion) -> bool:
         return (
-            rule.state == self.spell.state
-            and round(self.spell.held_s, 2) >= rule.for_s
+            round(self.spell.held_s, 2) >= rule.for_s
             and now.confidence >= rule.min_confidence
             and now.offset_s - self.fired_s.get(name, -math.inf) >= rule.cooldown_s
             and (not rule.basis or now.basis in rule.basis)
@@ -153,6 +152,9 @@ class Advisor:
 
     def __init__(self, rules: Rules | None = None) -> None:
         self._rules = load_rules() if rules is None else rules
+        self._by_state: dict[str, dict[str, Rule]] = {}
+        for name, rule in self._rules.rules.items():
+            self._by_state.setdefault(rule.state, {})[name] = rule
         self._lessons: OrderedDict[str, _AdvisedLesson] = OrderedDict()
 
     def _lesson(self, lesson_id: str) -> _AdvisedLesson:
@@ -191,7 +193,7 @@ class Advisor:
             now.offset_s - lesson.spoke_s >= self._rules.quiet_s
             and lesson.task not in self._rules.quiet_tasks
         )
-        for name, rule in self._rules.rules.items():
+        for name, rule in self._by_state.get(lesson.spell.state, {}).items():
             to_learner = rule.action is not Kind.TELL_TEACHER
             if (may_speak or not to_learner) and lesson.calls_for(name, rule, now):
                 lesson.fired_s[name] = now.offset_s
