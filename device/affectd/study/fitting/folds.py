@@ -20,7 +20,6 @@ FOLDS = 5
 PULLS = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03)
 THRESHOLDS = tuple(percent / 100 for percent in range(25, 81, 5))
 _WORTH_LOOSENING = 0.005  # the share of the held-out loss that a weaker pull must gain
-_FEW_ALARMS = 0.05
 _COST_OF_MOVING = 0.1  # in kappa, for each unit by which the threshold leaves the prior's
 
 
@@ -92,11 +91,10 @@ class Folds:
         return Choice(pool, PULLS[best_level], self._best_threshold(examples, best_pooled))
 
     def _best_threshold(self, examples: Examples, pooled: Array) -> float:
-        """False alarms count against kappa, beyond the prior's and beyond a few."""
+        """False alarms beyond the prior's count against kappa, as they will in the verdict."""
         prior = _confusion(examples, self._prior(examples.hearing), self._threshold)
-        allowed = np.fmin(_FEW_ALARMS, scores.false_alarm(prior))
         confusions = np.array([_confusion(examples, pooled, each) for each in self._thresholds])
         merits = np.nan_to_num(scores.kappa(confusions))
-        merits -= np.fmax(0, scores.false_alarm(confusions) - allowed)
+        merits -= np.fmax(0, scores.false_alarm(confusions) - scores.false_alarm(prior))
         merits -= _COST_OF_MOVING * np.abs(np.subtract(self._thresholds, self._threshold))
         return self._thresholds[int(merits.argmax())]
