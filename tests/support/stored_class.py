@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from affectd.protocol.labels import Basis, Cue, State
 from affectd.protocol.topics import Address
 from affectd.tutor.server.storage.school import Ending, LessonRecord
-from affectd.tutor.server.storage.tasks import TaskRecord
+from affectd.tutor.server.storage.tasks import NewTask, TaskRecord
 from support.events import event
 
 TASK_S = 20
@@ -24,7 +24,7 @@ def store_lesson(history, subject, steps, started_s, group="7B", ended=True, **c
         for seq in range(at * TASK_S, (at + 1) * TASK_S):
             now = replace(data, seq=seq, offset_s=float(seq), state=State(state))
             events.append((unit, replace(first, data=now)))
-        tasks.append((name, TaskRecord((at + 1) * TASK_S, outcome, item, item.split()[0])))
+        tasks.append(NewTask(name, TaskRecord((at + 1) * TASK_S, outcome, item, item.split()[0])))
     end_s = started_s + len(steps) * TASK_S
     record = LessonRecord(unit, lesson, subject, started_s, True, store=True)
     history.write([(record, group)], events, [], [(name, Ending(end_s, end_s))] * ended, tasks)

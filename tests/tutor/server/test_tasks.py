@@ -76,6 +76,15 @@ def test_outcomes_from_http_and_mqtt_are_drawn_exported_and_erased(school, page,
     assert b"Question 2" not in school.on_disk()
 
 
+def test_an_mqtt_outcome_that_is_sent_again_counts_once(school):
+    school.enrol("p-cy", "store")
+    tile = school.begin("p-cy", "sim-0003")
+    for name, item in (("a", "first"), ("a", "first"), ("b", "first"), ("a", "second")):
+        assert send(school.broker, tile, f"id={name}", "outcome=wrong", f"item={item}") == 0
+    eventually(lambda: ("wrong", "second") in outcomes(school, tile))
+    assert [item for _, item in outcomes(school, tile)] == ["first", "first", "second"]
+
+
 def test_without_consent_to_store_tasks_are_shown_but_never_written(school):
     school.enrol("p-bea", "camera")
     tile = school.begin("p-bea", "sim-0002")

@@ -142,7 +142,8 @@ class _Base:
         if not followed:
             raise InputError(f"{address.source} is not among the units that this client follows")
         self._running(self._commands)
-        command = make_command(kind, self._commands.with_lesson(address, kind, arguments))
+        heard = self._events.last_lessons.get(address)
+        command = make_command(kind, self._commands.with_lesson(address, kind, arguments, heard))
         return self._commands.submit(address, command)
 
 

@@ -29,6 +29,7 @@ from affectd.protocol.commands import (
     Error,
     Renew,
     Reply,
+    Resume,
     SensingCommand,
     Started,
     TaskOutcome,
@@ -135,14 +136,17 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         )
 
     def with_lesson(
-        self, unit: Address, kind: type[Command], arguments: dict[str, Any]
+        self, unit: Address, kind: type[Command], arguments: dict[str, Any], heard: str | None
     ) -> dict[str, Any]:
-        """Has a command about a learner name its lesson: by default, the last one started here."""
-        if not issubclass(kind, SensingCommand):
+        """Has a command about a learner name its lesson.
+
+        By default, that is the last one that this client started on the unit, or else `heard`.
+        """
+        if not issubclass(kind, SensingCommand | Resume):
             return arguments
         if self._first_release.get(unit):
             return arguments | {"lesson": None}
-        return {"lesson": self._started.get(unit)} | arguments
+        return {"lesson": self._started.get(unit, heard)} | arguments
 
     def submit(self, unit: Address, command: Command) -> Request:
         if self._read_only:
@@ -187,6 +191,8 @@ class CommandThread(ConnectionThread[tuple[Address, Status]]):
         elif isinstance(said, Status):
             if self.presence.is_news(unit, said, time.monotonic()):
                 self._note_status(unit, said)
+                if self.overheard:
+                    self.overheard.hear_status(unit, said)
         elif isinstance(said, Reply):
             if self.overheard:
                 self.overheard.hear_reply(unit, said)

@@ -6,7 +6,7 @@ So a slow or absent tutor costs memory at the broker, which has a disk, and none
 
 import secrets
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from affectd.protocol.topics import ANY, Address, sender
 from affectd.tutor.client.config import ClientLogin
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.client.overtaking import Overtakers
-from affectd.tutor.client.sequence import Sequencer, Timing
+from affectd.tutor.client.sequence import Sequencer, Timing, remember
 from affectd.tutor.client.worker import ConnectionThread, bounded
 
 WINDOW = 10_000
@@ -65,6 +65,9 @@ class EventThread(ConnectionThread[Delivery]):
         self._inbox: deque[_Arrival] = deque()
         self._taken: deque[tuple[_Arrival, _Key | None]] = deque()
         self._manual_ack = manual_ack
+        self.last_lessons: OrderedDict[Address, str] = (
+            OrderedDict()
+        )  # of the events that were taken
         self._unacked: set[_Key] = set()
         self._unfollowed: set[Address] = set()
         self._overtakers = Overtakers[_Arrival]() if settings.is_cluster else None
@@ -107,6 +110,8 @@ class EventThread(ConnectionThread[Delivery]):
                     if self._must_wait(found[1], arrival, timing):
                         continue
                     delivery = self._sequencer.take(*found, timing)
+                if delivery:
+                    remember(self.last_lessons, delivery.unit, delivery.event.data.lesson)
                 if delivery and self._overtakers:
                     self._inbox.extendleft(reversed(self._overtakers.behind(delivery.event)))
                 key = _key(delivery) if delivery and self._manual_ack else None

@@ -179,6 +179,18 @@ def test_after_a_restart_a_stream_tells_of_the_gap_and_unattended_lessons_end(sc
     assert ("p-vanished", "program_gone") in [(each["subject"], each["cause"]) for each in lapses]
 
 
+def test_an_outcome_outlasts_a_crash_and_its_retry_counts_once(school):
+    platform, lesson = seated(school, "crash", "sim-0009", "store")
+    path, tile = f"/lessons/{lesson['lesson']}/tasks", lesson | {"unit": lesson["desk"]}
+    for item in ("retried", "last"):
+        platform.ok("POST", path, {"outcome": "right", "item": item}, idempotency_key=item)
+    school.close()
+    school.start()
+    retry = "POST", path, {"outcome": "right", "item": "retried"}
+    eventually(lambda: platform.call(*retry, idempotency_key="retried").status == 200)
+    assert [task["item"] for task in school.timeline(tile).json["tasks"]] == ["retried", "last"]
+
+
 def test_past_a_limit_the_refusal_says_when_to_try_again(school):
     school.restart("requests_per_s = 1\nstreams = 2\nstream_s = 3")
     hasty, other = (Platform.added(school, name, "none") for name in ("hasty", "calm"))

@@ -11,8 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from affectd.common import database
 from affectd.common.errors import InputError
 from affectd.protocol.topics import Address
+from affectd.tutor.server.storage import history as formats
+from affectd.tutor.server.storage import tasks
 from affectd.tutor.server.storage.erasures import UNNAMED_CARD
 from affectd.tutor.server.storage.history import History, HistoryFilter
 from affectd.tutor.server.storage.school import School
@@ -65,6 +68,19 @@ def test_the_history_is_whole_and_still_expires(released):
         bea, ada = overview["lessons"]
         assert len(history.timeline((ada["id"], *A))["notes"]) == 1
         assert history.expire(bea["started_s"]) == 1
+
+
+def test_tasks_from_before_fingerprints_stay_and_a_retry_is_passed_over(released):
+    path, task = released / "history.sqlite", tasks.TaskRecord(1, "right", "q")
+    earlier = formats._TO_FORMAT_2, tasks.TABLE, formats._TO_FORMAT_4
+    with closing(database.connect(path, formats._FORMAT_1, 1, *earlier)) as db, db:
+        key, *name = db.execute("SELECT key, id, site, unit FROM lessons").fetchone()
+        for number in range(2):
+            row = key, number
+            db.execute("INSERT INTO tasks VALUES (?, ?, 100, 'right', 'q', NULL, NULL, NULL)", row)
+    with closing(History(path)) as history:
+        history.write((), (), (), (), [tasks.NewTask(tuple(name), task, b"same")] * 2)
+        assert tasks.tasks_of(history.db, key) == [task] * 3
 
 
 def test_a_later_format_is_refused(released):

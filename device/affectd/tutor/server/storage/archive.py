@@ -12,7 +12,7 @@ from affectd.protocol.events import Event
 from affectd.protocol.topics import Address
 from affectd.tutor.server.storage.history import History, Name, Note
 from affectd.tutor.server.storage.school import Ending, LessonRecord
-from affectd.tutor.server.storage.tasks import TaskRecord
+from affectd.tutor.server.storage.tasks import NewTask
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Archive:
         self.events: list[tuple[Address, Event]] = []
         self.notes: list[tuple[Name, Note]] = []
         self.ended: list[tuple[Name, Ending]] = []
-        self.tasks: list[tuple[Name, TaskRecord]] = []
+        self.tasks: list[NewTask] = []
 
     async def _run(self, work: Callable[[], T]) -> T:
         return await asyncio.shield(asyncio.wrap_future(self._thread.submit(work)))

@@ -148,7 +148,8 @@ def _fields(unit: Address, event: Event) -> tuple[object, ...]:
 
 class History:
     def __init__(self, path: Path | None) -> None:
-        self.db = database.connect(path, _FORMAT_1, 1, _TO_FORMAT_2, task_table.TABLE, _TO_FORMAT_4)
+        upgrades = _TO_FORMAT_2, task_table.TABLE, _TO_FORMAT_4, task_table.FINGERPRINTS
+        self.db = database.connect(path, _FORMAT_1, 1, *upgrades)
         self.db.execute("PRAGMA foreign_keys = ON")
 
     def close(self) -> None:
@@ -160,7 +161,7 @@ class History:
         events: Iterable[tuple[Address, Event]],
         notes: Iterable[tuple[Name, Note]],
         ended: Iterable[tuple[Name, Ending]],
-        tasks: Iterable[tuple[Name, task_table.TaskRecord]] = (),
+        tasks: Iterable[task_table.NewTask] = (),
     ) -> None:
         """Writes all or nothing. `lessons`, each with its class, are new or have new pauses."""
         many, latest = self.db.executemany, {(r.id, *r.unit): (r, group) for r, group in lessons}

@@ -14,8 +14,12 @@ CREATE TABLE tasks (
   outcome TEXT NOT NULL, item TEXT, skill TEXT, kind TEXT, time_on_task_s REAL,
   PRIMARY KEY (key, number)) WITHOUT ROWID
 """
+FINGERPRINTS = """
+ALTER TABLE tasks ADD COLUMN fingerprint BLOB;
+CREATE UNIQUE INDEX tasks_once ON tasks (key, fingerprint) WHERE fingerprint NOT NULL
+"""
 _ADD = f"""
-INSERT INTO tasks SELECT key, next, round(? * 100), ?, ?, ?, ?, ? FROM (
+INSERT OR IGNORE INTO tasks SELECT key, next, round(? * 100), ?, ?, ?, ?, ?, ? FROM (
   SELECT key, (SELECT ifnull(max(number) + 1, 0) FROM tasks WHERE key = lessons.key) AS next
   FROM lessons WHERE (id, site, unit) = (?, ?, ?))
 WHERE next < {MAX_TASKS}
@@ -37,9 +41,17 @@ class TaskRecord(NamedTuple):
     time_on_task_s: float | None = None
 
 
-def add_tasks(db: sqlite3.Connection, tasks: Iterable[tuple[tuple[str, ...], TaskRecord]]) -> None:
-    """Adds each task to the lesson with that id, site and unit, if it is here."""
-    db.executemany(_ADD, [(*task, *name) for name, task in tasks])
+class NewTask(NamedTuple):
+    """A task for the lesson with this id, site and unit. A retry has the same `fingerprint`."""
+
+    lesson: tuple[str, str, str]
+    task: TaskRecord
+    fingerprint: bytes | None = None
+
+
+def add_tasks(db: sqlite3.Connection, tasks: Iterable[NewTask]) -> None:
+    """Adds each task to its lesson, if that is here and does not have the task already."""
+    db.executemany(_ADD, [(*each.task, each.fingerprint, *each.lesson) for each in tasks])
 
 
 def tasks_of(db: sqlite3.Connection, key: int) -> list[TaskRecord]:
