@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import uuid
+from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -19,20 +20,22 @@ frustrated = threading.Event()
 
 
 def call(method: str, path: str, body: object = None, **headers: str) -> Any:
-    """Sends a request. While the tutor is busy it tries again, which the key makes safe."""
+    """Sends a request. If the tutor is busy or away it tries again, which the key makes safe."""
     headers["Authorization"] = f"Bearer {os.environ['AFFECTD_TOKEN']}"
     headers["Idempotency-Key"] = uuid.uuid4().hex
     content = None if body is None else json.dumps(body).encode()
     request = Request(f"{URL}/api/v1{path}", content, headers, method=method)
-    for _ in range(3):
+    for _ in range(10):
         try:
             return urlopen(request, timeout=60)
         except HTTPError as refusal:
-            problem, wait_s = json.load(refusal), refusal.headers["Retry-After"]
+            problem, wait_s = json.load(refusal)["error"], refusal.headers["Retry-After"]
+        except OSError as error:
+            problem, wait_s = f"{URL}: {error}", "2"
         if not wait_s:
             break
         time.sleep(int(wait_s))
-    raise RuntimeError(problem["error"])
+    raise RuntimeError(problem)
 
 
 def follow(lesson: str) -> None:
@@ -46,7 +49,7 @@ def follow(lesson: str) -> None:
                     event = json.loads(fields["data"])
                     if event["data"]["state"] == "frustrated" and not event.get("late"):
                         frustrated.set()
-        except OSError:
+        except (OSError, HTTPException, RuntimeError):
             time.sleep(1)
 
 

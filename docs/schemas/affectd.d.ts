@@ -210,11 +210,7 @@ export type LessonEnded = {
 export type LessonRequest = {
   /** 1 to 64 letters, digits, '.', '_' or '-', starting with a letter or digit */
   subject: string;
-  /**
-   * the name of a unit, such as desk-07
-   * @default ""
-   */
-  desk?: string;
+  desk?: string | null;
   minutes?: number | null;
 };
 

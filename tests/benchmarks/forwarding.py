@@ -50,7 +50,7 @@ def post_actions(url, count, _):
 
 
 def forward_events(url, count, folder):
-    with Forwarder(url, folder / "spool") as forwarder:
+    with Forwarder(url, folder / "spool", consenting={event(0).subject}) as forwarder:
         for first in range(0, count, 100):
             forwarder.add(*(to_xapi(event(seq), HOME) for seq in range(first, first + 100)))
         assert forwarder.flush()

@@ -99,7 +99,9 @@ def test_the_light_install_has_the_tutors_side_and_little_else(
             program.wait()
     assert "in 1 lessons" in attempt(affectd, "rules", tmp_path / "events.jsonl").stderr
     store = (f"--to=http://127.0.0.1:{free_port()}/xapi", "--home-page=https://school.example")
-    spool = (f"--spool={tmp_path}/spool", "--wait=0", tmp_path / "events.jsonl")
+    (listed := tmp_path / "consenting").write_text("ada")
+    spool = (f"--spool={tmp_path}/spool", f"--consenting={listed}", "--wait=0")
+    spool += (tmp_path / "events.jsonl",)
     assert "statements wait" in attempt(affectd, "forward", *store, *spool).stderr
 
     (table := tmp_path / "events.csv").write_text("lesson,subject\n")

@@ -12,7 +12,6 @@ log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It knows nothing of consent: give it only what you may keep."
     parser.add_argument(
         "files",
         nargs="*",
@@ -22,6 +21,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--to", required=True, metavar="URL", help="the store's xAPI endpoint")
     parser.add_argument(
         "--spool", required=True, type=Path, metavar="FILE", help="where statements wait"
+    )
+    parser.add_argument(
+        "--consenting",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="the pseudonyms with consent to store, one on each line; no other is sent",
     )
     parser.add_argument(
         "--credentials", type=Path, metavar="FILE", help="holds KEY:SECRET, or Bearer TOKEN"
@@ -48,7 +54,11 @@ def run(args: argparse.Namespace) -> None:
     for name in set(args.files) - {"-"}:
         require_file(Path(name))
     forwarder = Forwarder(
-        args.to, args.spool, credentials_file=args.credentials, ca_file=args.ca_file
+        args.to,
+        args.spool,
+        consenting=args.consenting,
+        credentials_file=args.credentials,
+        ca_file=args.ca_file,
     )
     for subject in args.forget:
         forwarder.forget(subject)
@@ -59,8 +69,10 @@ def run(args: argparse.Namespace) -> None:
                 forward_lines(file, "standard input" if piped else name, forwarder, args.home_page)
         done = forwarder.flush(args.wait)
         log.info("the store took %d statements", forwarder.sent)
+        if count := forwarder.passed_over:
+            log.warning("left out %d statements of learners not in %s", count, args.consenting)
         if not done or forwarder.set_aside:
             raise AffectdError(
-                f"{args.spool}: {forwarder.waiting} statements wait, and the store refused "
-                f"{forwarder.set_aside}; the next run tries them again"
+                f"{args.spool}: {forwarder.waiting} statements wait, and {forwarder.set_aside} "
+                "were refused by the store or have lost their consent; the next run tries again"
             )

@@ -157,7 +157,11 @@ def explain(
         return [*keys, missing[1]], f"missing; add it as {_wanted(_fields(kind)[missing[1]])}"
     if _fields(kind) and not problem.startswith("Expected `object"):
         return keys, problem  # a table's own check, which words its own fix
-    return keys, f"bad value; use {_wanted(kind)}"
+    advice = f"bad value; use {_wanted(kind)}"
+    unquoted = re.fullmatch(r"Expected `str( \| null)?`, got `(int|float)`", problem)
+    return keys, f"{advice}, in quotes" if unquoted and not re.search(
+        'quotes|"', advice
+    ) else advice
 
 
 def _suggest(key: str, table: inspect.Type, root: inspect.Type) -> str:

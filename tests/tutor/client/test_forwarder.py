@@ -39,6 +39,7 @@ def store(monkeypatch, folder):
 @pytest.fixture
 def forwarder(store, folder):
     def make(**options):
+        options.setdefault("consenting", {"ada", "bea", "cy", "p-gone"})
         return Forwarder(store.url, folder / "spool", credentials_file=folder / "login", **options)
 
     return make
@@ -135,6 +136,25 @@ def test_forgetting_leaves_no_trace_in_the_spool(store, forwarder, folder):
     assert store.statements == by_id(kept)
 
 
+def test_nothing_is_spooled_or_sent_without_consent(store, forwarder, folder):
+    (listed := folder / "consenting").write_text('\ufeffada\r\n\r\n"bea" \r\n')
+    store.always = 503
+    with forwarder(consenting=str(listed)) as running:
+        running.add(*statements(2, "p-never"), *statements(3, "bea"), *(kept := statements(2)))
+        assert (running.waiting, running.passed_over) == (5, 2)
+        for text, cause in (("", "is empty"), ("Ada Byron", "line 1: write one pseudonym")):
+            listed.write_text(text)
+            with pytest.raises(InputError, match=cause):
+                running.add(*kept)
+        eventually(lambda: "line 1" in running.fault)
+        listed.write_text("ada")
+        eventually(lambda: running.set_aside == 3)
+        store.always = None
+        assert running.flush()
+    assert store.statements == by_id(kept)
+    assert not any(b"p-never" in path.read_bytes() for path in folder.glob("spool*"))
+
+
 def test_the_spool_is_bounded_in_size_and_age(store, forwarder, caplog):
     with closing(forwarder(max_bytes=5000)) as idle:
         idle.add(*statements(2))
@@ -160,13 +180,18 @@ def test_only_a_spool_of_a_known_format_is_opened(forwarder, folder):
 def test_the_command_takes_events_and_statements_and_names_a_bad_line(store, folder, capsys):
     def forward(*more):
         files = ["--spool", folder / "spool", "--credentials", folder / "login", *more]
+        files += ["--consenting", folder / "consenting"]
         return main(["forward", "--to", f"{store.url}/", "--home-page", HOME, *map(str, files)])
 
-    lines = [msgspec.json.encode(each) for each in (event(0), *statements(2, "bea"))]
+    assert forward() == 2
+    assert "consenting: No such file" in capsys.readouterr().err
+    (folder / "consenting").write_text("ada\nbea\n")
+    unlisted = replace(event(0, lesson="other"), subject="cy")
+    lines = [msgspec.json.encode(each) for each in (event(0), unlisted, *statements(2, "bea"))]
     (folder / "log").write_bytes(b"\xef\xbb\xbf" + b"\r\n\r\n".join([*lines, b"oops"]))
     store.always = 503
     assert forward(folder / "log") == 2
-    assert "log, line 7: not an event or a statement" in capsys.readouterr().err
+    assert "log, line 9: not an event or a statement" in capsys.readouterr().err
     assert forward("--wait", 0, "--forget", "ada") == 1
     assert "2 statements wait" in capsys.readouterr().err
     store.always = None

@@ -11,6 +11,9 @@ from affectd.common.errors import InputError
 from affectd.tutor.feedback import webhook as module
 from affectd.tutor.feedback.rules import Action, Kind, Tone
 from affectd.tutor.feedback.signing import signed_headers, signing_keys
+from affectd.tutor.server.live.forwarding import start_webhook
+from affectd.tutor.server.settings import Settings, Storage
+from affectd.tutor.server.storage.school import School
 from affectd.tutor.webhook import Webhook
 from support.programs import eventually
 from support.receivers import Receiver
@@ -31,7 +34,7 @@ def subjects(receiver):
     return [json.loads(post.body)["subject"] for post in receiver.posts]
 
 
-def test_an_action_arrives_as_json(receiver):
+def test_an_action_arrives_as_json(receiver, caplog):
     with closing(Webhook(f"{receiver.url}/in box?key=1")) as webhook:
         webhook(ACTION)
         (post,) = eventually(lambda: receiver.posts)
@@ -39,6 +42,7 @@ def test_an_action_arrives_as_json(receiver):
     assert post.path == "/in%20box?key=1"
     assert (body["action"], body["message"], body["subject"]) == ("hint", 'Try "é"', "ada")
     assert "webhook-signature" not in post.headers
+    assert "not signed" in caplog.text
 
 
 def test_the_signature_is_that_of_the_standards_published_example():
@@ -126,3 +130,16 @@ def test_a_weak_or_garbled_secret_is_refused_and_not_repeated(receiver, secret):
 def test_an_unusable_url_is_refused_at_once(url, cause):
     with pytest.raises(InputError, match=cause):
         Webhook(url)
+
+
+def test_the_reference_tutor_signs_by_default_with_a_secret_that_lasts(receiver, folder):
+    with closing(School(folder)) as school:
+        for _ in range(2):
+            webhook = start_webhook(receiver.url, Settings(storage=Storage(folder)), school)
+            with closing(webhook):
+                webhook(ACTION)
+    secret = folder / "webhook.secret"
+    assert secret.stat().st_mode & 0o777 == 0o600
+    check = standardwebhooks.Webhook(secret.read_text().strip()).verify
+    posts = eventually(lambda: receiver.posts[1:] and receiver.posts)
+    assert [check(post.body, post.headers)["subject"] for post in posts] == ["ada", "ada"]

@@ -2,12 +2,13 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 from affectd.common.database import UnusableError
+from affectd.tutor.client.consent_list import ConsentList
 from affectd.tutor.client.record_store import RecordStore, StatementSender
 from affectd.tutor.client.spool import Spool
 
@@ -19,7 +20,8 @@ _LOOK_EVERY_S = 0.05
 class Forwarder:
     """For a `with` block. A statement that `add` has taken survives an outage and a restart.
 
-    It knows nothing of consent: add only the statements that you may keep.
+    `consenting` has the pseudonyms with consent to store: a set that you keep up to date, or the
+    path of a file that lists them. No other learner's statement is spooled or sent.
     """
 
     def __init__(
@@ -27,6 +29,7 @@ class Forwarder:
         url: str,
         spool: Path | str,
         *,
+        consenting: Container[str] | Path | str,
         credentials_file: Path | str | None = None,
         ca_file: Path | str | None = None,
         max_bytes: int = MAX_BYTES,
@@ -34,7 +37,9 @@ class Forwarder:
     ) -> None:
         files = [Path(each) if each else None for each in (credentials_file, ca_file)]
         store, self._path = RecordStore(url, *files), Path(spool)
-        self._spool = Spool(self._path, max_bytes, keep_days)
+        if isinstance(consenting, Path | str):
+            consenting = ConsentList(Path(consenting))
+        self._spool = Spool(self._path, consenting, max_bytes, keep_days)
         self._sender = StatementSender(store, self._spool)
 
     def __enter__(self) -> Self:
@@ -92,9 +97,17 @@ class Forwarder:
 
     @property
     def set_aside(self) -> int:
-        """How many statements the store has refused. They are tried again each hour and run."""
+        """How many the store has refused, or have lost their consent while they waited.
+
+        They are tried again each hour and run.
+        """
         with self._disk():
             return self._spool.count(aside=True)
+
+    @property
+    def passed_over(self) -> int:
+        """How many statements `add` has left out in this run, for lack of consent."""
+        return self._spool.passed_over
 
     @property
     def sent(self) -> int:

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -35,6 +35,7 @@ CREATE TRIGGER removed AFTER DELETE ON statements
 """
 _ADD = "INSERT OR IGNORE INTO statements (id, subject, json, added_s) VALUES (?, ?, ?, ?)"
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_SET_ASIDE = f"UPDATE statements SET aside = 1 WHERE key {_AMONG}"
 
 
 class SpoolFullError(AffectdError):
@@ -46,7 +47,7 @@ class _Account(msgspec.Struct):
 
 
 class _Actor(msgspec.Struct):
-    account: _Account | None = None
+    account: _Account
 
 
 class _Statement(msgspec.Struct):
@@ -58,16 +59,16 @@ class _Statement(msgspec.Struct):
     object: dict[str, msgspec.Raw]
 
 
-def spool_row(statement: Mapping[str, Any]) -> tuple[str, str | None, bytes]:
+def spool_row(statement: Mapping[str, Any]) -> tuple[str, str, bytes]:
     """Checks a statement, and returns its id, its learner's pseudonym and its JSON."""
     try:
         content = msgspec.json.encode(statement)
         parts = msgspec.json.decode(content, type=_Statement)
     except (msgspec.MsgspecError, TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"not an xAPI statement with an id: {error}") from None
+        raise InputError(f"not an xAPI statement with an id and an account: {error}") from None
     if len(content) > MAX_STATEMENT_BYTES:
         raise InputError(f"a statement has at most {MAX_STATEMENT_BYTES:,} bytes")
-    return str(parts.id), parts.actor.account.name if parts.actor.account else None, content
+    return str(parts.id), parts.actor.account.name, content
 
 
 def _open(path: Path) -> sqlite3.Connection:
@@ -82,9 +83,15 @@ def _head(path: Path) -> bytes:
 
 
 class Spool:
-    """Holds at most `max_bytes` of statements, each for `keep_days`. Any thread may use it."""
+    """Holds at most `max_bytes` of statements, each for `keep_days`. Any thread may use it.
 
-    def __init__(self, path: Path, max_bytes: int, keep_days: float) -> None:
+    It takes and gives out only those of the learners who are in `consenting` at that moment.
+    """
+
+    def __init__(
+        self, path: Path, consenting: Container[str], max_bytes: int, keep_days: float
+    ) -> None:
+        self._consenting, self.passed_over = consenting, 0
         self._path, self._max_bytes, self._keep_days = path, max_bytes, keep_days
         self._thread = ThreadPoolExecutor(1, "spool")
         self._db = self._thread.submit(_open, path).result()
@@ -105,15 +112,21 @@ class Spool:
 
     def add(self, statements: Iterable[Mapping[str, Any]]) -> None:
         """Writes all or none. A statement whose id is already waiting is passed over."""
-        rows = [spool_row(each) for each in statements]
+        offered = [spool_row(each) for each in statements]
+        allowed = self._allowed(subject for _, subject, _ in offered)
+        rows = [row for row in offered if row[1] in allowed]
 
         def job() -> None:
             now_s = self._clock.stamp_s()
             self._db.executemany(_ADD, [(*row, now_s) for row in rows])
             if self._db.execute("SELECT bytes FROM size").fetchone()[0] > self._max_bytes:
                 raise SpoolFullError(f"{self._path}: full, at {self._max_bytes:,} bytes")
+            self.passed_over += len(offered) - len(rows)
 
         self._run(job)
+
+    def _allowed(self, subjects: Iterable[str]) -> set[str]:
+        return {each for each in set(subjects) if each in self._consenting}
 
     def forget(self, subject: str) -> None:
         delete = "DELETE FROM statements WHERE subject = ?"
@@ -131,8 +144,14 @@ class Spool:
                     "%s: deleted %d statements that had waited %g days",
                     *(self._path, lost, self._keep_days),
                 )
-            query = "SELECT key, json FROM statements WHERE aside = 0 ORDER BY key LIMIT ?"
-            return self._db.execute(query, (count,)).fetchall()
+            query = "SELECT key, subject, json FROM statements WHERE aside = 0 ORDER BY key LIMIT ?"
+            while True:
+                rows = self._db.execute(query, (count,)).fetchall()
+                allowed = self._allowed(subject for _, subject, _ in rows)
+                if not (held := [key for key, subject, _ in rows if subject not in allowed]):
+                    return [(key, content) for key, _, content in rows]
+                # Not deleted: a wrong list must not cost the statements that wait.
+                self._db.execute(_SET_ASIDE, (str(held),))
 
         return self._run(job)
 
@@ -143,7 +162,7 @@ class Spool:
         self._change(f"DELETE FROM statements WHERE key {_AMONG}", str(list(keys)))
 
     def set_aside(self, key: int) -> None:
-        self._change("UPDATE statements SET aside = 1 WHERE key = ?", key)
+        self._change(_SET_ASIDE, str([key]))
 
     def bring_back(self) -> None:
         self._change("UPDATE statements SET aside = 0 WHERE aside = 1")

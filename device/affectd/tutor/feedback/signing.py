@@ -2,11 +2,23 @@
 
 import base64
 import hmac
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from affectd.common.errors import InputError
+from affectd.common.files import replacing
 
 _SHORTEST, _LONGEST = 24, 64  # bytes in a key
+
+
+def write_new_secret(path: Path) -> None:
+    with replacing(path) as draft:
+        draft.chmod(0o600)
+        with draft.open("wb") as file:
+            file.write(b"whsec_%s\n" % base64.b64encode(os.urandom(32)))
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def signing_keys(secrets: str, where: str = "webhook") -> list[bytes]:

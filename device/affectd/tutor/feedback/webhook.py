@@ -61,6 +61,8 @@ class Webhook:
         self._overloads, self._quiet_until_s = 0, 0.0
         self._gone, self._close_at_s = False, float("inf")
         self._warned_s: dict[str, float] = {}
+        if not self._keys:
+            self._warn("requests are not signed; give Webhook a secret")
         self._thread = threading.Thread(target=self._run, name="webhook", daemon=True)
         self._thread.start()
 

@@ -65,7 +65,7 @@ class Hub:
         unstored = stack.enter_context(closing(Archive(None)))
         webhook = self.forwarding = None
         if url := settings.feedback.webhook:
-            webhook = start_webhook(url, settings.feedback, self.school)
+            webhook = start_webhook(url, settings, self.school)
             stack.callback(webhook.close)
         if settings.xapi:
             self.forwarding = start_forwarding(settings.xapi, stored, self.school)

@@ -1,14 +1,18 @@
 """Sends actions to the school's webhook, and stored lessons to its learning record store."""
 
+import logging
 from collections.abc import Sequence
 
 from affectd.tutor.client.record_store import RecordStore, StatementSender
+from affectd.tutor.feedback.signing import write_new_secret
 from affectd.tutor.feedback.webhook import Webhook
-from affectd.tutor.server.settings import Feedback, Xapi
+from affectd.tutor.server.settings import Settings, Xapi
 from affectd.tutor.server.storage import unsent
 from affectd.tutor.server.storage.archive import Archive
 from affectd.tutor.server.storage.school import School
 from affectd.tutor.server.storage.unsent import Place
+
+log = logging.getLogger(__name__)
 
 
 class HistoryBacklog:
@@ -33,12 +37,17 @@ class HistoryBacklog:
         self._run(unsent.bring_back)
 
 
-def start_webhook(url: str, settings: Feedback, school: School) -> Webhook:
-    """An action that is still waiting is withdrawn when its learner is forgotten."""
+def start_webhook(url: str, settings: Settings, school: School) -> Webhook:
+    """Starts a webhook that always signs. A forgotten learner's waiting actions are withdrawn."""
+    if (secret := settings.feedback.webhook_secret_file) is None:
+        secret = settings.storage.folder / "webhook.secret"
+        if not secret.exists():
+            write_new_secret(secret)
+        log.info("the webhook's receiver can check its signatures with the secret in %s", secret)
     return Webhook(
         url,
-        settings.webhook_secret_file,
-        retry_s=settings.webhook_retry_s,
+        secret,
+        retry_s=settings.feedback.webhook_retry_s,
         wanted=lambda action: school.allows(action.subject, (), False),
     )
 

@@ -20,7 +20,7 @@ class LessonRequest(Closed, frozen=True):
     """Without `desk`, it is the learner's usual one. Without `minutes`, the unit's limit holds."""
 
     subject: Id
-    desk: Desk = ""
+    desk: Desk | None = None
     minutes: Annotated[float, Meta(gt=0, le=720)] | None = None
 
 
