@@ -8,7 +8,7 @@ from affectd.protocol.labels import STATES, State
 from affectd.settings.fusion import FusionSettings
 from affectd.study.fitting import scores
 from affectd.study.fitting.examples import examples_of
-from affectd.study.fitting.fit import Fit, confusions_under, fit_table
+from affectd.study.fitting.fit import TableFit, confusions_under, fit_table
 from affectd.study.fitting.folds import Folds
 from affectd.study.fitting.lessons import with_labels
 from affectd.study.fitting.pooling import Pool
@@ -109,7 +109,7 @@ SAME, BETTER = ((0.3, 0.02), (0.3, 0.02)), ((0.3, 0.02), (0.9, 0.02))
 )
 def test_a_table_must_gain_across_learners_and_pay_for_its_false_alarms(learners, words):
     counts = np.tile([0, 20, 0, 0, 10], (len(learners), 1))
-    verdict = judge(Fit(PRIOR, 1, confusions(*learners), counts, len(learners), ["face"]))
+    verdict = judge(TableFit(PRIOR, 1, confusions(*learners), counts, len(learners), ["face"]))
     assert words in f"{verdict.reason} {verdict.needed}"
     assert verdict.accepted == words.startswith("beats")
 

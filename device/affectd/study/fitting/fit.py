@@ -20,7 +20,7 @@ from affectd.study.fitting.settling import Lane, settle
 
 
 @dataclass(frozen=True)
-class Fit:
+class TableFit:
     """`table` is fitted to all learners, in the `rows` for which they have evidence.
 
     `confusions` has a pair for each learner: under the prior, and under a table that was fitted
@@ -75,7 +75,9 @@ def confusions_under(
     )
 
 
-def fit_table(prior: StateTable, settings: FusionSettings, lessons: Sequence[VotedLesson]) -> Fit:
+def fit_table(
+    prior: StateTable, settings: FusionSettings, lessons: Sequence[VotedLesson]
+) -> TableFit:
     """A `min_confidence` in the settings overrides any table's, so then it is not fitted."""
     by_subject: dict[str, list[VotedLesson]] = defaultdict(list)
     for lesson in sorted(lessons, key=lambda lesson: lesson.subject):
@@ -99,4 +101,4 @@ def fit_table(prior: StateTable, settings: FusionSettings, lessons: Sequence[Vot
     firsts = np.cumsum([0, *map(len, learners[:-1])])
     counts = np.array([sum(lesson.counts for lesson in own) for own in learners])
     confusions = np.add.reduceat(by_lesson, firsts)
-    return Fit(tables[-1], choices[-1].pull, confusions, counts, len(lessons), rows)
+    return TableFit(tables[-1], choices[-1].pull, confusions, counts, len(lessons), rows)

@@ -12,9 +12,9 @@ from affectd.common.errors import InputError
 from affectd.common.files import replacing
 from affectd.fusion.table import StateTable, shipped_table
 from affectd.protocol.labels import STATES
-from affectd.study.fitting.fit import Fit
+from affectd.study.fitting.fit import TableFit
 from affectd.study.fitting.rewriting import table_text
-from affectd.study.fitting.verdict import Verdict
+from affectd.study.fitting.verdict import FitVerdict
 
 
 def _name_of(prior: StateTable) -> str:
@@ -22,7 +22,9 @@ def _name_of(prior: StateTable) -> str:
     return f"{'shipped' if prior == shipped_table() else 'own'}, {digest}"
 
 
-def write_fitted(path: Path, fit: Fit, verdict: Verdict, prior: StateTable, source: str) -> None:
+def write_fitted(
+    path: Path, fit: TableFit, verdict: FitVerdict, prior: StateTable, source: str
+) -> None:
     """`source` is the kind of the labels. The file is replaced only once the new one is whole."""
     record: dict[str, str | int | float | list[float]] = {
         "by": f"affectd {__version__}",

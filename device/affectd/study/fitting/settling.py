@@ -48,11 +48,11 @@ class _Lanes:
 
     def keep(self, count: int) -> None:
         """Drops the lanes after the first `count`, whose lessons are over."""
-        self._spent, self._belief, self._last = (
-            each[:, :count] for each in (self._spent, self._belief, self._last)
-        )
-        self._label, self._led_s, self._lanes, self._changes, self._waver, self._refuted_s = (
-            each[:count] for each in (self._label, self._led_s, self._lanes, *self._caution()[:3])
+        self._spent, self._belief = self._spent[:, :count], self._belief[:, :count]
+        self._label, self._led_s = self._label[:count], self._led_s[:count]
+        self._lanes = self._lanes[:count]
+        self._changes, self._waver, self._refuted_s, self._last = (
+            each[..., :count] for each in self._caution()
         )
 
     def _caution(self) -> tuple[Array, Array, Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 from affectd.protocol.labels import STATES
 from affectd.scoring.metrics import Array, Score
 from affectd.study.fitting import scores
-from affectd.study.fitting.fit import Fit
+from affectd.study.fitting.fit import TableFit
 
 SIGNIFICANT = 0.025
 LEAST_LEARNERS = math.ceil(-math.log2(SIGNIFICANT))  # fewer cannot reach it, even if all gain
@@ -57,7 +57,7 @@ def lead_of(score: Score, before: Array, after: Array) -> Lead:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FitVerdict:
     """`needed` says what could change a refusal. `notes` name the states with few labels."""
 
     accepted: bool
@@ -71,12 +71,12 @@ def _learners_for(lead: Lead) -> float:
     return (_STANDARD_ERRORS * lead.spread / lead.value) ** 2 if lead.value > 0 else math.inf
 
 
-def _more_learners(fit: Fit, lead: Lead) -> str:
+def _more_learners(fit: TableFit, lead: Lead) -> str:
     wanted = max(math.ceil(min(_learners_for(lead), _HOPELESS)), len(fit.counts) + 2)
     return f"If the lead is real, about {wanted} learners in all would show it."
 
 
-def _refusal(fit: Fit, over_chance: Lead, over_prior: Lead) -> tuple[str, str] | None:
+def _refusal(fit: TableFit, over_chance: Lead, over_prior: Lead) -> tuple[str, str] | None:
     learners, counts = len(fit.counts), fit.counts
     if learners < LEAST_LEARNERS:
         return (
@@ -111,7 +111,7 @@ def _refusal(fit: Fit, over_chance: Lead, over_prior: Lead) -> tuple[str, str] |
     return None
 
 
-def judge(fit: Fit) -> Verdict:
+def judge(fit: TableFit) -> FitVerdict:
     """Accepts a table that beats both chance and the prior, on learners who were left out."""
     prior, fitted = fit.confusions[:, 0], fit.confusions[:, 1]
     over_chance = lead_of(scores.kappa, scores.by_chance(fitted), fitted)
@@ -121,8 +121,8 @@ def judge(fit: Fit) -> Verdict:
     rare = [f"{state} ({n})" for state, n in zip(STATES, totals, strict=True) if n < _FEW_LABELS]
     notes = [f"These states have too few labels to be learnt well: {', '.join(rare)}."] * bool(rare)
     if refusal := _refusal(fit, over_chance, over_prior):
-        return Verdict(False, *refusal, notes, p)
+        return FitVerdict(False, *refusal, notes, p)
     reason = (
         f"The fitted table beats chance and the prior (gain {over_prior.value:.3f}, p = {p:.2g})."
     )
-    return Verdict(True, reason, "", notes, p)
+    return FitVerdict(True, reason, "", notes, p)
