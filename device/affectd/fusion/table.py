@@ -20,7 +20,7 @@ _Odds = Annotated[
 ]
 
 
-class Label(Closed, frozen=True):
+class LabelOdds(Closed, frozen=True):
     why: str
     states: _Odds = (1,) * len(STATES)
     base_rate: Annotated[float, Meta(gt=0, le=1)] = 1
@@ -35,7 +35,7 @@ class Row(Closed, frozen=True):
     sensor: str
     weight: Annotated[float, Meta(ge=0, le=4)]
     hold_s: _Positive
-    labels: Annotated[dict[str, Label], Meta(min_length=1)]
+    labels: Annotated[dict[str, LabelOdds], Meta(min_length=1)]
     gives: Literal["expression", "attention"] | None = None
 
 
@@ -118,7 +118,7 @@ def _from_format_1(table: StateTable) -> StateTable:
 
     Format 1 could leave a row or a label out to silence it.
     """
-    rows, silent = dict(table.cues), Label(why="Left out of this table.")
+    rows, silent = dict(table.cues), LabelOdds(why="Left out of this table.")
     heard = {row.cue for row in rows.values() if row.weight}
     for name, shipped in shipped_table().cues.items():
         if name in rows:
@@ -132,7 +132,7 @@ def _from_format_1(table: StateTable) -> StateTable:
     return replace(table, cues=rows, format=2)
 
 
-def _completed(own: Label, shipped: Label) -> Label:
+def _completed(own: LabelOdds, shipped: LabelOdds) -> LabelOdds:
     """Adds the base rate, which the cues count on, and the damping of rows that came later."""
     later = {row: factor for row, factor in shipped.damps.items() if row not in _FORMAT_1_ROWS}
     base_rate = shipped.base_rate if own.base_rate == 1 else own.base_rate

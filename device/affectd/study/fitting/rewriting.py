@@ -8,7 +8,7 @@ import numpy as np
 import tomlkit
 from msgspec.structs import replace
 
-from affectd.fusion.table import Label, StateTable
+from affectd.fusion.table import LabelOdds, StateTable
 from affectd.scoring.metrics import Array
 from affectd.study.fitting.pooling import Pool
 
@@ -26,7 +26,7 @@ def _rounded(value: float, least: float) -> float:
     return max(least, float(f"{value:.3g}"))
 
 
-def _label(label: Label, shares: Array) -> Label:
+def _label(label: LabelOdds, shares: Array) -> LabelOdds:
     if np.abs(shares - np.divide(label.states, sum(label.states))).max() < _NOTICEABLE:
         return label
     why = f"{_FITTED} {', '.join(f'{each:g}' for each in label.states)}."
@@ -56,7 +56,7 @@ def _line(keys: Sequence[str], value: object) -> str:
 
 def table_text(table: StateTable) -> str:
     """Returns the table laid out like the shipped one, with a line for each label."""
-    document, plain = msgspec.to_builtins(table), msgspec.to_builtins(Label(why=""))
+    document, plain = msgspec.to_builtins(table), msgspec.to_builtins(LabelOdds(why=""))
     sections = {"fitted": document.pop("fitted"), "dynamics": document.pop("dynamics")}
     sections |= {f"cues.{name}": row for name, row in document.pop("cues").items()}
     text = _HEADING + "".join(_line([key], value) for key, value in document.items() if value)
