@@ -91,7 +91,7 @@ def run_units(district, site, units, every_s, signals):
 
     SimulatedDispatcher._observe = observe_less_often
     simulated._CONNECT_S = simulated.PATIENCE_S = 180  # on a machine that has too much to do
-    simulated._CONNECTING_AT_ONCE = 10
+    simulated._CONNECTING_AT_ONCE = 25
     logins = {unit: district.login(site, unit) for unit in units}
     desks = Desks(logins[units[0]], len(units), site=site, idle=True, logins=logins)
     with simulated.running(desks):
@@ -280,6 +280,7 @@ if __name__ == "__main__":
         parser.error("a stop is leader, other or silent")
     logging.disable(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the nodes are stopped
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     ids = [f"sim-{number + 1:04}" for number in range(options.units // len(SITES))]
     for name in options.stops or ["leader"]:
         with (

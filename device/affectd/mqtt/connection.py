@@ -102,6 +102,10 @@ class Connection:
         return self.client.socket() if self.client else None
 
     @property
+    def is_dialling(self) -> bool:
+        return self._attempt is not None
+
+    @property
     def certificate(self) -> bytes | None:
         """The broker's, in DER."""
         with suppress(OSError, ValueError):  # the connection has just been lost

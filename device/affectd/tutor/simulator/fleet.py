@@ -73,6 +73,8 @@ class Fleet:
         self._agenda: list[tuple[float, int]] = []
         self._wake_s = [math.inf] * units
         self._fault = ""
+        self._dialling: set[int] = set()
+        self._waiting_to_dial: dict[int, None] = {}  # in order
 
     @property
     def sent(self) -> int:
@@ -168,6 +170,9 @@ class Fleet:
         wait_s = min(0.05, self._agenda[0][0] - time.monotonic())
         for key, _ in self._selector.select(max(0, wait_s)):
             self._step(key.data, True)
+        while self._waiting_to_dial and len(self._dialling) < _CONNECTING_AT_ONCE:
+            del self._waiting_to_dial[index := next(iter(self._waiting_to_dial))]
+            self._step(index, False)
         now_s = time.monotonic()
         while self._agenda[0][0] <= now_s:
             at_s, index = heapq.heappop(self._agenda)
@@ -177,8 +182,14 @@ class Fleet:
 
     def _step(self, index: int, readable: bool) -> None:
         unit = self._units[index]
-        unit.step(readable)
         connection = unit.session.connection
+        # Hundreds of handshakes in one process would starve each other, and every other unit.
+        crowded = len(self._dialling) >= _CONNECTING_AT_ONCE and index not in self._dialling
+        if crowded and connection.client is None:
+            self._waiting_to_dial[index] = None
+            return
+        unit.step(readable)
+        (self._dialling.add if connection.is_dialling else self._dialling.discard)(index)
         if unit.denied:
             raise BrokerError(f"{connection.fault}; it must let this login publish for any unit")
         if index == 0 and connection.fault != self._fault:  # one unit speaks for all
