@@ -64,6 +64,9 @@ class Dispatcher(ABC, Generic[L]):
     def _erase_pilot(self, subjects: Collection[str]) -> None:
         """Drops what was kept of these learners for a pilot. A simulated unit keeps nothing."""
 
+    def _cut_pilot(self, lesson: str, after_s: float) -> None:
+        """Drops what an ended lesson kept for a pilot after this offset."""
+
     def _held_by_panel(self) -> set[PausedBy]:
         return set()
 
@@ -140,6 +143,11 @@ class Dispatcher(ABC, Generic[L]):
                 if command.census:
                     seated = [self.current.subject] if self.current else []
                     return NOBODY.adding({*seated, *self._subjects()} - command.everyone)
+            case commands.Renew(
+                lesson=str(ended), pause=True, paused_from_s=float() | int() as from_s
+            ) if ended != self._lesson_id:  # the news of a Pause has come after the lesson's end
+                self._cut_pilot(ended, from_s)
+                return Error.NO_LESSON
             case _ if lesson is None or command.lesson not in (None, lesson.id):
                 return Error.NO_LESSON
             case commands.Pause() | commands.Resume() | commands.Renew():

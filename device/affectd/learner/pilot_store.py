@@ -58,6 +58,15 @@ def _stamp_s(path: Path) -> int:
     return int(path.name.partition("-")[0])
 
 
+def _lesson_of(path: Path) -> str:
+    return path.name.split("-", 2)[2].removesuffix(".jsonl.gz")
+
+
+def _title(path: Path) -> str:
+    """Names a file in a message. Its own name would leave a learner's digest in the journal."""
+    return f"{path.parent}: lesson {_lesson_of(path)}"
+
+
 def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
     """Yields the place and text of each line whose checksum is right, up to the first damage."""
     with suppress(FileNotFoundError), path.open("rb") as file:  # it may have just been erased
@@ -69,7 +78,7 @@ def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
                 while not member.eof and (waiting := file.read(_READ_BYTES)):
                     line += member.decompress(waiting)
             if not member.eof:
-                log.warning("%s: its end is torn, as after a power cut, and is left out", path)
+                log.warning("%s: its torn end, as after a power cut, is left out", _title(path))
                 return
             yield place, line
             waiting = member.unused_data
@@ -117,8 +126,13 @@ class PilotStore:
         names = dict.fromkeys(name for second in seconds for name in second)
         self._write(path, _Block(origin_s, {n: [each.get(n) for each in seconds] for n in names}))
 
-    def cut(self, path: Path, after_s: float) -> None:
+    def cut(self, lesson: str, after_s: float) -> None:
         """Erases a lesson's seconds after this offset."""
+        for path in self._files():
+            if _lesson_of(path) == lesson:
+                self._cut(path, after_s)
+
+    def _cut(self, path: Path, after_s: float) -> None:
         for place, block in _blocks(path):
             offsets_s = block.columns["offset_s"]
             if (count := bisect_right(offsets_s, after_s)) < len(offsets_s):
@@ -150,7 +164,7 @@ class PilotStore:
             return None
         if header.format > FORMAT:
             raise InputError(
-                f"{path}: written in format {header.format} by a newer affectd; upgrade"
+                f"{_title(path)}: written in format {header.format} by a newer affectd; upgrade"
             )
         return header
 

@@ -70,8 +70,8 @@ class Rig:
         self.wakeup.ring()
 
     def close(self, wait_s: float = 0) -> None:
+        threads = self._threads  # first, as the service may open new ones once it sees this
         self.is_open = False
-        threads = self._threads
         for thread in threads:
             thread.close()
         for thread in threads if wait_s else ():  # a reader that calls this cannot join itself

@@ -28,6 +28,14 @@ def test_every_second_has_a_record_also_across_a_hole_in_the_samples():
     assert not any(evidence_in(s, rows_fed()) for s in seconds)
 
 
+def test_a_second_takes_no_measure_from_a_frame_that_was_read_far_ahead(portrait):
+    engine, picture = Engine("l", Config(), {SensorKind.CAMERA}), seated(portrait)
+    seconds = recorded(engine)
+    for read in [engine.perception.read_ahead(Frame(n / 10, picture)) for n in range(33)]:
+        engine.feed(read)
+    assert ["sign_yawn" in each for each in seconds] == [False, False, True]
+
+
 def test_a_record_gives_back_the_evidence_that_fusion_held():
     engine = bare_engine()
     seconds = recorded(engine)

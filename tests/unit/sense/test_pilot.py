@@ -1,11 +1,14 @@
 """What a unit keeps for a pilot, when it keeps nothing, and how all of it is erased."""
 
+import gc
 import gzip
 import json
 import math
 import secrets
 import shutil
 import time
+import weakref
+from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
@@ -14,6 +17,7 @@ from affectd.cli.main import main
 from affectd.common import retention
 from affectd.common.errors import InputError
 from affectd.common.evidence import Evidence
+from affectd.common.samples import NewLearner
 from affectd.learner.pilot_store import PilotStore
 from affectd.protocol import commands
 from affectd.protocol.census import NOBODY
@@ -260,3 +264,64 @@ def test_seconds_expire(tmp_path, monkeypatch):
         unit.now_s += 601
         unit.lessons.step()
         assert bool(unit.kept()) is is_kept
+
+
+@pytest.mark.parametrize("pilot", [False, True])
+def test_a_learners_normal_goes_with_the_lesson_without_waiting_for_the_collector(unit, pilot):
+    unit(commands.StartLesson, "ada", pilot=pilot, store=True)
+    unit.run(2)
+    perception = weakref.ref(unit.lessons.current._engine.perception)
+    gc.disable()
+    try:
+        unit(commands.EndLesson)
+        assert perception() is None
+    finally:
+        gc.enable()
+
+
+def test_a_swap_between_two_seconds_is_noticed_but_whoever_was_vouched_for_may_sit_down(unit):
+    def sit_down():
+        unit.lessons.current._engine.perception._tell_others(NewLearner())
+        unit.run(2, "on_screen")
+
+    unit(commands.StartLesson, "ada", pilot=True)
+    unit.run(2, "on_screen")
+    unit(commands.Pause)
+    unit(commands.Resume)
+    sit_down()  # the camera has to find her again
+    assert unit.state is PilotState.KEEPING
+    sit_down()
+    assert unit.state is PilotState.UNSURE_WHO
+    unit(commands.EndLesson)
+    assert unit.kept() == [1, 2, 3, 4]
+
+
+def test_a_cue_that_the_lesson_has_turned_off_is_not_kept(unit):
+    unit.lesson("ada", weights={"activity": 0})
+    assert unit.kept("activity_quality") == [None] * 4
+
+
+def test_a_pause_that_comes_after_the_end_and_a_restart_still_erases(unit, tmp_path):
+    unit.lesson("bo")
+    lesson = unit(commands.StartLesson, "ada", pilot=True).result.lesson
+    unit.run(5)
+    unit(commands.EndLesson)
+    unit.kept()
+    unit = PilotUnit(tmp_path)
+    assert unit(commands.Renew, lesson, pause=True, paused_from_s=2).error is Error.NO_LESSON
+    assert Counter(unit.kept("subject")) == {"bo": 4, "ada": 2}
+
+
+def test_no_fault_logs_the_digest_of_a_pseudonym(unit, caplog):
+    unit.lesson("ada")
+    unit.kept()
+    path = unit.store.lessons()[0].path
+    path.write_bytes(path.read_bytes()[:-3])
+    unit.kept()
+    path.write_bytes(gzip.compress(b'{"format": 2}\n'))
+    unit(commands.Forget, "bo", census=True)
+    path.unlink()
+    path.mkdir()
+    assert unit(commands.Forget, "ada").error is Error.STORAGE_FAILED
+    assert all(words in caplog.text for words in ("torn", "newer", "Is a directory"))
+    assert path.name.split("-")[1] not in caplog.text

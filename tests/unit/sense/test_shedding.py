@@ -117,6 +117,29 @@ def test_a_replay_equals_its_analysis_through_stalls_at_its_start_middle_and_end
     assert replayed == list(Engine(lessons.current.id, config, desk.kinds).play(recording))
 
 
+def test_a_recording_whose_last_frames_come_just_after_a_drain_is_not_overtaken(live, monkeypatch):
+    def drain_and_end():
+        live.running = False
+        return []
+
+    live.live, live.now_s = False, 5.0
+    monkeypatch.setattr(live, "drain", drain_and_end)
+    live.lessons.step()
+    assert live.lessons.current._engine.now_s == pytest.approx(2)
+
+
+def test_the_faces_normal_goes_with_the_lesson_without_waiting_for_the_collector(live, portrait):
+    live.show(seated(portrait), 2)
+    (camera,) = live.lessons.current._engine.perception._watchers
+    normal, camera = weakref.ref(camera.learner.normal), weakref.ref(camera)
+    gc.disable()
+    try:
+        live.lessons.end()
+        assert (camera(), normal()) == (None, None)
+    finally:
+        gc.enable()
+
+
 def test_shed_frames_are_counted_in_the_status(live):
     live.now_s, live.waiting = 4.0, [Frame(time_s, room()) for time_s in (0.1, 0.2, 3.9)]
     live.lessons.step()

@@ -42,6 +42,7 @@ class Engine:
         self._new_perception = partial(Perception, kinds, config.desk)
         self._new_fuser = partial(Fuser, table, config.fusion, weights or {})
         self.perception, self.fuser = self._new_perception(), self._new_fuser()
+        self.muted = {cue for cue, weight in (weights or {}).items() if not weight}
         self._lesson = lesson
         self._personalizer = personalizer
         self._policy, self._asking = EventPolicy(), AskPolicy()

@@ -9,11 +9,13 @@ from collections.abc import Set
 from typing import Any
 
 from affectd.common.evidence import Readings
-from affectd.common.samples import Frame, Notice, ReadFrame, Sample, TaskResult
+from affectd.common.samples import Frame, NewLearner, Notice, ReadFrame, Sample, TaskResult
 from affectd.cues.base import CueReader
 from affectd.cues.catalogue import CUES, CueEntry
 from affectd.protocol.labels import BaselineState, SensorKind
 from affectd.settings.desk import DeskSettings
+
+_SAME_MOMENT_S = 0.5
 
 
 class Perception:
@@ -26,6 +28,7 @@ class Perception:
         self._watching = threading.Lock()  # held by whoever calls one of the watchers
         self._found: deque[tuple[float, Readings, list[Notice]]] = deque()
         self._now_s = 0.0
+        self.newcomers = 0  # how often the seat has been taken anew, as far as `observe` has got
 
     def read_ahead(self, frame: Frame) -> ReadFrame:
         """Has the cues read a frame, and keeps what they found until `observe` gets the result.
@@ -68,6 +71,7 @@ class Perception:
 
     def _tell_others(self, *notices: Notice) -> None:
         for notice in notices:
+            self.newcomers += isinstance(notice, NewLearner)
             for _, cue in self._others:
                 cue.note(notice)
 
@@ -113,7 +117,10 @@ class Perception:
         return states
 
     def measures(self, now_s: float) -> dict[str, float]:
+        """Returns none if frames have been read far ahead: they would be of a later moment."""
         with self._watching:
+            if self._found and self._found[-1][0] > now_s + _SAME_MOMENT_S:
+                return {}
             return {name: x for _, cue in self._cues for name, x in cue.measures(now_s).items()}
 
     def features(self, now_s: float) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """One flat record for each second of a lesson: the event, the evidence and the plain measures.
 
-A record is a snapshot at the end of its second. A value that is not known is left out.
+A record is a snapshot at the end of its second. A value that is not known is left out,
+and so is a cue that the lesson has weighted to zero.
 It holds no picture, sound, EEG sample, landmark or embedding.
 """
 
@@ -32,7 +33,7 @@ def second_of(engine: "Engine") -> Second:
     """Returns the record of this moment. Call it from `Engine.on_second`."""
     now_s = engine.now_s
     second = _event_fields(engine.emotion())
-    for held in engine.fuser.present:
+    for held in (each for each in engine.fuser.present if each.row.cue not in engine.muted):
         name, evidence = held.name, held.evidence
         for label, probability in evidence.probabilities.items():
             second[f"{name}_{label}"] = _rounded(probability, SHARE_DECIMALS)

@@ -172,3 +172,6 @@ class SenseDispatcher(Dispatcher[Lesson]):
 
     def _erase_pilot(self, subjects: Collection[str]) -> None:
         self._to_erase_of_pilot.update(subjects)
+
+    def _cut_pilot(self, lesson: str, after_s: float) -> None:
+        self._records.pilot.cut(lesson, after_s)

@@ -114,10 +114,10 @@ class Lesson:
             return []
         if self._personalizer and self._training and self._training.done():
             self._personalizer.model, self._training = self._training.result(), None
-        now_s = self.now_s
+        now_s, running = self.now_s, self._rig.running  # first: its last samples may yet come
         samples, emotions = self._feed()
         frames_s = [sample.end_s for sample in samples if isinstance(sample, ReadFrame)]
-        emotions += self._engine.advance(self._horizon_s(bool(samples), frames_s, now_s))
+        emotions += self._engine.advance(self._horizon_s(running or bool(samples), frames_s, now_s))
         if frames_s:
             self.permit.note_seat(self._engine.fuser.attention is Attention.ABSENT, self._clock())
             self._note_delay(self.now_s - frames_s[-1])
@@ -133,10 +133,10 @@ class Lesson:
         samples = sorted(self._rig.drain(), key=attrgetter("end_s"))
         return samples, [emotion for sample in samples for emotion in self._engine.feed(sample)]
 
-    def _horizon_s(self, fed: bool, frames_s: list[float], now_s: float) -> float:
+    def _horizon_s(self, playing: bool, frames_s: list[float], now_s: float) -> float:
         """How far the engine may go. A live frame does not wait for the tick that it falls in."""
         if self._devices and not self._rig.live:
-            return now_s - (BEHIND_S if fed or self._rig.running else _ENDED_LAG_S)
+            return now_s - (BEHIND_S if playing else _ENDED_LAG_S)
         return max(now_s, frames_s[-1] + _ALMOST_A_TICK_S) if frames_s else now_s
 
     @property

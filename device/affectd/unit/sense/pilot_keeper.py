@@ -21,7 +21,7 @@ class PilotKeeper:
     """Exists only in a lesson with consent to a pilot.
 
     Once someone else may have sat down, it keeps nothing until the next `resume`. That is after
-    the seat was seen to empty, however briefly, and after a pause too long to vouch for.
+    the seat was seen to empty or to be taken anew, and after a pause too long to vouch for.
     """
 
     def __init__(
@@ -36,7 +36,9 @@ class PilotKeeper:
         self._subject, self._lesson, self._permit = subject, lesson, permit
         self._engine, self._records, self._clock = engine, records, clock
         self._block: list[Second] = []
-        self._paused, self._seated = True, False
+        self._paused = True
+        self._seated: int | None = None  # the number of resumes when the learner was last seen
+        self._newcomers = 0
         self._doubted: int | None = None  # the number of resumes when the last doubt arose
         self._last_s, self._report_owed = 0.0, False
         self._cut_s: float | None = None
@@ -44,7 +46,7 @@ class PilotKeeper:
 
     @property
     def state(self) -> PilotState:
-        if self._records.failed_lesson == self._lesson:
+        if self._lesson in self._records.failed_lessons:
             return PilotState.FAILED
         unsure = self._doubted == self._permit.resumes
         return PilotState.UNSURE_WHO if unsure else PilotState.KEEPING
@@ -55,7 +57,7 @@ class PilotKeeper:
             self._block = [each for each in self._block if each["offset_s"] <= from_s]
             self._records.cut(self._lesson, from_s)
         if paused and not self._paused:
-            self.close()
+            self._finish_block()
         self._paused = paused
         if paused and seat_may_have_changed:
             self._doubt()
@@ -64,6 +66,11 @@ class PilotKeeper:
         self._report_owed = True
 
     def close(self) -> None:
+        """Ends the keeping. The engine then holds no cycle, so its baselines go with the lesson."""
+        self._finish_block()
+        self._engine.on_second = None
+
+    def _finish_block(self) -> None:
         """Writes what has gathered. A report of the last moment counts for the second under way."""
         if self._report_owed:
             second = second_of(self._engine)
@@ -76,16 +83,19 @@ class PilotKeeper:
         self._write()
 
     def _doubt(self) -> None:
-        self._doubted, self._seated = self._permit.resumes, False
+        self._doubted = self._permit.resumes
 
     def _take(self, second: Second) -> None:
         self._report_owed = False
         absent = second["attention"] == Attention.ABSENT
-        if absent and self._seated:
+        known, self._newcomers = self._newcomers, self._engine.perception.newcomers
+        # After a start or a resume, whoever is seen first is the learner.
+        if (absent or self._newcomers > known) and self._seated == self._permit.resumes:
             self._doubt()
         if absent or self._paused or self.state is not PilotState.KEEPING:
             return
-        self._seated |= second["attention"] != Attention.UNKNOWN
+        if second["attention"] != Attention.UNKNOWN:
+            self._seated = self._permit.resumes
         if second["offset_s"] > self._last_s:
             self._last_s = second["offset_s"]
             self._block.append({k: value for k, value in second.items() if k not in _NEVER_KEPT})

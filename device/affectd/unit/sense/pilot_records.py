@@ -26,16 +26,19 @@ class PilotRecords:
         self._thread = ThreadPoolExecutor(1, "pilot")
         self._clock: RetentionClock | None = None
         self._open: tuple[str, Path] | None = None  # the lesson that was written last
-        self.failed_lesson: str | None = None  # a torn write must stay at the end of its file
+        self.failed_lessons: set[str] = set()  # a torn write must stay at the end of its file
 
-    def _do(self, job: Callable[[], object]) -> Future[bool]:
-        """The result says whether it worked."""
+    def _do(self, job: Callable[[], object], lesson: str | None = None) -> Future[bool]:
+        """The result says whether it worked. If not, no more of `lesson` is kept."""
 
         def attempt() -> bool:
             try:
                 job()
             except (OSError, InputError) as error:
-                log.error("the pilot store has failed: %s", error)
+                # The whole of an OSError names the file, and with it a learner's digest.
+                cause = error.strerror if isinstance(error, OSError) else None
+                log.error("the pilot store has failed: %s", cause or error)
+                self.failed_lessons.update(filter(None, [lesson]))
                 return False
             return True
 
@@ -43,26 +46,17 @@ class PilotRecords:
 
     def keep(self, subject: str, lesson: str, origin_s: float, seconds: list[Second]) -> None:
         def write() -> None:
-            if lesson == self.failed_lesson:
+            if lesson in self.failed_lessons:
                 return
-            try:
-                if self._open is None or self._open[0] != lesson:
-                    self._open = lesson, self._begin(subject, lesson)
-                self._store.append(self._open[1], origin_s, seconds)
-            except OSError:
-                self.failed_lesson = lesson
-                raise
+            if self._open is None or self._open[0] != lesson:
+                self._open = lesson, self._begin(subject, lesson)
+            self._store.append(self._open[1], origin_s, seconds)
 
-        self._do(write)
+        self._do(write, lesson)
 
     def cut(self, lesson: str, after_s: float) -> None:
-        """Erases the running lesson's seconds after this offset."""
-
-        def erase() -> None:
-            if self._open and self._open[0] == lesson:
-                self._store.cut(self._open[1], after_s)
-
-        self._do(erase)
+        """Erases a lesson's seconds after this offset."""
+        self._do(lambda: self._store.cut(lesson, after_s), lesson)
 
     def _begin(self, subject: str, lesson: str) -> Path:
         folder = self._store.folder
