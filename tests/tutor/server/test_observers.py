@@ -62,7 +62,10 @@ def test_the_round_has_only_consenting_learners_of_their_class_and_no_guess(scho
     for tile in tiles[1:]:
         other = {"of": [tile["lesson"], *tile["unit"].split("/")], "offset_s": 0}
         assert note(olga, other, "a") == {"a": "not_allowed"}
-    assert note(olga, seat, "a") == {}
+    for _ in range(3):
+        assert note(olga, seat, "a") == {}
+    entries = school.teacher("record?teacher=olga&kind=changed")["entries"]
+    assert [each["action"] for each in entries if each["classes"] == ["7B"]] == ["observe"]
     kim, lee = school.colleague("kim", "7b"), school.colleague("lee", "9Z")
     assert [len(exported(each)) for each in (kim, lee)] == [1, 0]
     assert (len(exported(school, "group=7+B")), exported(school, "group=9Z")) == (1, [])
@@ -200,6 +203,16 @@ def test_a_learner_is_told_what_a_pilot_keeps_and_a_teacher_withdraws_them(schoo
     with page.expect_request("**/api/learner/pause") as sent:
         press(page, "Sí, soy yo")
     assert sent.value.post_data_json == {"on": False}
+    page.unroute_all(behavior="ignoreErrors")
+
+    glance = school.teacher("glance") | {"tiles": [tile | {"unsure_who": True}]}
+    page.route("**/api/teacher/glance*", lambda route: route.fulfill(json=glance))
+    as_teacher(page, school, "class")
+    page.get_by_text("Pilot on hold").click()
+    picture(page, "on-hold")
+    with page.expect_response("**/api/teacher/resume") as answer:
+        press(page, "P-Told is back: resume")
+    assert answer.value.ok
     page.unroute_all(behavior="ignoreErrors")
 
     as_teacher(page, school, "learners")

@@ -15,7 +15,9 @@ from affectd.protocol.labels import Basis, Expression, State
 from affectd.protocol.status import (
     SIMULATED_CARD,
     LessonTerms,
+    PausedBy,
     Phase,
+    PilotState,
     SensorHealth,
     SensorState,
     Status,
@@ -24,6 +26,7 @@ from affectd.protocol.topics import Address
 from affectd.tutor.client.delivery import Delivery
 from affectd.tutor.feedback.rules import Advisor
 from affectd.tutor.server.api import views
+from affectd.tutor.server.api.observing import paused_by_learner
 from affectd.tutor.server.live.classroom import Classroom
 from affectd.tutor.server.live.practice import verdict
 from affectd.tutor.server.storage.archive import Archive
@@ -130,6 +133,30 @@ def test_a_strangers_lesson_ends_if_it_has_a_sensor_without_consent(room, releas
     room.told(Phase.RUNNING, sensors={sensor: SensorHealth(SensorState.OK)}, **terms)
     room.hear("theirs", 59)
     assert (DESK not in room.lessons, DESK in room.school.endings) == (ended, ended)
+
+
+@pytest.mark.parametrize(("pilot", "erased"), [(False, [("ada", True)]), (True, [])])
+def test_what_a_strangers_pilot_kept_without_consent_is_erased(room, pilot, erased):
+    room.school.save_learners([Learner("ada", consent=Consent(pilot=pilot))])
+    room.told(Phase.RUNNING, card="a", terms=LessonTerms("theirs", ("camera",), False, pilot=True))
+    room.hear("theirs", 59)
+    assert [each[1:] for each in room.school.erasures.owed(DESK, "a")] == erased
+
+
+def test_a_tile_says_when_a_pilot_waits_to_hear_who_sits_there(room):
+    room.school.save_learners([Learner("ada", consent=Consent(pilot=True))])
+    room.open(LessonRecord(DESK, "l", "ada", time.time(), True, pilot=True))
+    for state in PilotState:
+        room.told(Phase.RUNNING, terms=LessonTerms("l", (), False, pilot=True), pilot=state)
+        assert ("unsure_who" in room.tile()) is (state is PilotState.UNSURE_WHO)
+
+
+def test_an_observer_is_told_of_the_desks_button_but_of_no_other_reason_for_a_pause(room):
+    room.school.save_learners([Learner("ada", consent=Consent(pilot=True))])
+    lesson = room.open(LessonRecord(DESK, "l", "ada", time.time(), True, pilot=True))
+    for reason in PausedBy:
+        room.told(Phase.PAUSED, terms=LessonTerms("l", (), False, pilot=True), paused_by=(reason,))
+        assert paused_by_learner(room, lesson) is (reason is PausedBy.BUTTON)
 
 
 def test_nothing_is_kept_from_a_pause_even_if_its_press_is_told_late(room):

@@ -135,7 +135,8 @@ def teacher_route(
 ) -> Route:
     """A route that needs a teacher's log-in, or with `admin` an administrator's.
 
-    With `observers` it needs an observer's, which opens no other route.
+    With `observers` it needs an observer's, which opens no other route. An observer's requests
+    come every few seconds, so the record notes their repeats only now and then.
     Only a view that shows nothing of any learner may go without being `recorded`.
     """
     exports = path.endswith(".csv")
@@ -147,7 +148,7 @@ def teacher_route(
 
         def record(outcome: Kind) -> None:
             entry = trail.entry(name, outcome, path.format_map(request.path_params))
-            hub.audit.add(entry, hub.school.learners.keys())
+            hub.audit.add(entry, hub.school.learners.keys(), routine=observers)
 
         try:
             access_of(request)
@@ -163,7 +164,7 @@ def teacher_route(
             raise
         if kind == "changed" or (recorded and response):
             record(kind)
-        if kind == "changed":
+        if kind == "changed" and not observers:
             with suppress(sqlite3.Error):  # the hub tries again
                 hub.audit.keep_only(hub.school.learners.keys() | hub.school.held.learners.keys())
         return response or reply({})

@@ -1,7 +1,7 @@
 """An observer's two requests, and a teacher's export of what observers noted.
 
-An observer is told who sits where, and each lesson's clock. Nothing here reads an event or a unit's
-status, so no guess can reach them.
+An observer is told who sits where, each lesson's clock, and whether its learner has paused it.
+Nothing here reads an event, so no guess can reach them.
 """
 
 import asyncio
@@ -15,12 +15,15 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from affectd.protocol.schema import Closed
+from affectd.protocol.status import PausedBy
 from affectd.protocol.topics import Address
 from affectd.tutor.server.api.access import Access, access_of
 from affectd.tutor.server.api.gate import teacher_route
 from affectd.tutor.server.api.history import Download, choice_of, zone_of
 from affectd.tutor.server.api.web import body
 from affectd.tutor.server.hub import Hub
+from affectd.tutor.server.live.classroom import Classroom
+from affectd.tutor.server.live.lesson import LiveLesson
 from affectd.tutor.server.live.messenger import RefusedError
 from affectd.tutor.server.storage import export
 from affectd.tutor.server.storage.observations import COLUMNS, ObservedLesson, PointObservation
@@ -35,6 +38,10 @@ class ObservationBatch(Closed, frozen=True):
     observations: Annotated[list[PointObservation], Meta(max_length=100)]
 
 
+def paused_by_learner(room: Classroom, lesson: LiveLesson) -> bool:
+    return lesson.record.paused or PausedBy.BUTTON in room.paused_by(lesson)
+
+
 async def round_of_class(hub: Hub, request: Request) -> Any:
     """The open lessons of the observer's classes whose learners consented to a pilot."""
     access, now_s = access_of(request), hub.room.clock()
@@ -45,7 +52,7 @@ async def round_of_class(hub: Hub, request: Request) -> Any:
             "name": learner.name or learner.subject,
             "group": learner.group,
             "offset_s": lesson.offset_s(now_s),
-            "paused": lesson.record.paused,
+            "paused": paused_by_learner(hub.room, lesson),
         }
         for lesson in access.lessons
         if lesson.record.pilot and lesson.clock_known
@@ -83,7 +90,7 @@ async def observe(hub: Hub, request: Request) -> Any:
         if objection := _objection(hub, access, lesson, each) if lesson else "not_allowed":
             refused[each.id] = objection
         elif lesson:
-            access.check_subject(lesson.subject)
+            access.trail.classes.add(hub.school.learners[lesson.subject].group)
             kept.append((lesson, each))
     store.add(access.teacher.name, kept)
     return {"refused": refused}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from affectd.protocol.status import Alert, Phase
+from affectd.protocol.status import Alert, LessonTerms, Phase, PilotState
 from affectd.tutor.feedback.feelings import quoted, reported
 from affectd.tutor.server.live.classroom import Classroom
 from affectd.tutor.server.live.lesson import LiveLesson
@@ -36,6 +36,14 @@ def condition_of(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[s
     return {"phase": phase, "paused_by": sorted(paused_by), "own_pause": record.paused}
 
 
+def _own_terms(room: Classroom, lesson: LiveLesson) -> tuple[LessonTerms | None, PilotState | None]:
+    """What the unit says of this lesson's terms, and of the seconds that it keeps for a pilot."""
+    status = room.units.status(lesson.record.unit)
+    if status and status.terms and status.terms.lesson == lesson.record.id:
+        return status.terms, status.pilot
+    return None, None
+
+
 def tile(
     room: Classroom, lesson: LiveLesson, now_s: float, connected: bool = True
 ) -> dict[str, Any]:
@@ -58,6 +66,8 @@ def tile(
     }
     if view["phase"] != "running":
         return view
+    if record.pilot and _own_terms(room, lesson)[1] is PilotState.UNSURE_WHO:
+        view["unsure_who"] = True
     if point := lesson.report_ahead(now_s):
         view["says"] = quoted(point)
     elif lesson.is_behind(now_s):
@@ -104,7 +114,7 @@ def for_learner(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[st
     record, now_s = lesson.record, room.clock()
     status, learner = room.units.status(record.unit), room.school.learners.get(record.subject)
     consented = learner.consent.sensors if learner and record.ours else record.sensors
-    terms = status.terms if status and status.terms and status.terms.lesson == record.id else None
+    terms, pilot_state = _own_terms(room, lesson)
     condition = condition_of(room, lesson, connected)
     running, feedback = condition["phase"] == "running", None
     event = lesson.fresh(now_s) if running else None
@@ -126,7 +136,7 @@ def for_learner(room: Classroom, lesson: LiveLesson, connected: bool) -> dict[st
         "ours": record.ours,
         "store": record.store,
         "pilot": record.pilot or bool(terms and terms.pilot),
-        "pilot_state": status.pilot if status and terms else None,
+        "pilot_state": pilot_state,
         "consented": consented,
         "opened": record.sensors,
         "sensors": {k: v.state for k, v in ((status and status.sensors) or {}).items()},

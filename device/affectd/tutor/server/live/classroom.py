@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from affectd.protocol.labels import SensorKind
 from affectd.protocol.pad import Point
 from affectd.protocol.status import PausedBy, Phase, SensorState, Status
 from affectd.protocol.topics import Address
@@ -184,21 +185,29 @@ class Classroom:
         told = {PausedBy.TUTOR} if lesson.record.paused and lesson.pause_confirmed else set()
         return told | self.units.paused_by(lesson.record.unit, lesson.record.id)
 
-    def _has_consent(self, record: LessonRecord) -> bool:
-        sensors, store, pilot = record.sensors, record.store, record.pilot
-        if record.ours and record.subject not in self.school.learners:
-            return False
+    def _terms_of(self, record: LessonRecord) -> tuple[tuple[SensorKind, ...], bool, bool]:
+        """A lesson's sensors, `store` and `pilot`. Only its unit can tell those of a stranger's."""
+        sensors = record.sensors
         if not record.ours and (status := self.units.status(record.unit)):
             if status.terms and status.terms.lesson == record.id:
-                sensors, store, pilot = status.terms.sensors, status.terms.store, status.terms.pilot
-            elif not status.card:
+                return status.terms.sensors, status.terms.store, status.terms.pilot
+            if not status.card:
                 sensors = tuple(k for k, v in (status.sensors or {}).items() if v.state in _IN_USE)
-        return self.school.allows(record.subject, sensors, store, pilot)
+        return sensors, record.store, record.pilot
+
+    def _has_consent(self, record: LessonRecord) -> bool:
+        if record.ours and record.subject not in self.school.learners:
+            return False
+        return self.school.allows(record.subject, *self._terms_of(record))
 
     def enforce_consent(self, lessons: Iterable[LiveLesson] | None = None) -> list[LiveLesson]:
         """Ends and returns the lessons that go beyond consent, whoever began them."""
         chosen = self.lessons.values() if lessons is None else lessons
         ended = [each for each in chosen if not self._has_consent(each.record)]
+        for record in (each.record for each in ended if not each.record.ours):
+            *_, pilot = self._terms_of(record)
+            if pilot and not self.school.allows(record.subject, (), False, pilot):
+                self.school.erasures.add(record.subject, only_pilot=True)  # what it has kept so far
         self.close(ended, 0, cause="consent")
         return ended
 

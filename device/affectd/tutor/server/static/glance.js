@@ -54,7 +54,7 @@ function drawTile(tile) {
     h("span.who", tile.says ? reportedFace(tile.says) : face(stateOf(tile)), h("span", h("strong", tile.name), h("small", deskOf(tile.unit))),
       tile.need && h("span.flag", icon("flag"), h("span.unseen", "May need help"))),
     h("span.state", h("strong", title), confidence && h("span.sure", meter(confidence), percent(confidence), h("span.unseen", " sure"))),
-    h("small", note), ribbon(tile.ribbon),
+    h("small", note), tile.unsure_who && h("small", "Pilot on hold: is it still them?"), ribbon(tile.ribbon),
   ];
 }
 

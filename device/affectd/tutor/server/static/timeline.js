@@ -71,7 +71,7 @@ function chart(events, notes, tasks) {
 }
 
 /** `live` lessons keep updating, and can be ended from here. */
-export function showLesson({ unit, lesson, name, subject, store = true, missed = 0, paused_by: pausedBy = [], own_pause: ownPause }, live, changed = () => {}) {
+export function showLesson({ unit, lesson, name, subject, store = true, missed = 0, paused_by: pausedBy = [], own_pause: ownPause, unsure_who: unsureWho }, live, changed = () => {}) {
   const [about, drawing, listing] = [h("p.hint"), h("div.scroll", { tabindex: 0, role: "group", "aria-label": "Timeline" }), h("div")];
   const legend = h("span");
   function show(found, error) {
@@ -91,7 +91,7 @@ export function showLesson({ unit, lesson, name, subject, store = true, missed =
     h("p.hint", "How they seemed. A taller bar is a surer guess, and a gap is a pause or an outage. ▼ marks an entry below.", legend),
     listing, h("div.actions.pinned",
       button("Forget this learner", () => forget({ name, subject }, () => { self.close(); return changed(); }), ".quiet"),
-      live && !ownPause && pausedBy.some((reason) => ["empty_seat", "tutor"].includes(reason)) && button(`${name} is back: resume`, async () => {
+      live && !ownPause && (unsureWho || pausedBy.some((reason) => ["empty_seat", "tutor"].includes(reason))) && button(`${name} is back: resume`, async () => {
         await api("resume", { lessons: [lesson] });
         self.close();
       }, ".primary"),

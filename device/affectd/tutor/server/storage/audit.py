@@ -80,12 +80,20 @@ class Audit:
             self.flush()
         self._db.close()
 
-    def add(self, entry: Entry, roster: Set[str] = frozenset(), *, later: bool = False) -> None:
+    def add(
+        self,
+        entry: Entry,
+        roster: Set[str] = frozenset(),
+        *,
+        later: bool = False,
+        routine: bool = False,
+    ) -> None:
         """Of the entry's learners, only those on `roster` are named. The rest are counted.
 
-        With `later`, it is written with the next flush.
+        With `later`, it is written with the next flush. A view, a refusal or a `routine` entry is
+        left out if it repeats a recent one.
         """
-        if entry.kind in ("viewed", "refused"):
+        if routine or entry.kind in ("viewed", "refused"):
             now_s = time.monotonic()
             if now_s - self._noted_s.get(entry, -REPEAT_S) < REPEAT_S:
                 return
