@@ -6,7 +6,7 @@ import pytest
 from affectd.common.samples import Frame
 from affectd.inference.models import Model
 from affectd.provision.bench.drawn_learner import drawn_learner
-from affectd.provision.bench.timings import conclusion, judged, measure
+from affectd.provision.bench.timings import conclusion, measure, workload
 from affectd.settings.devices import CameraDevice
 from affectd.unit.config import Config, UnitSettings
 from support.programs import affectd, assert_refused
@@ -22,16 +22,17 @@ def test_the_drawn_learner_sets_the_models_running_as_a_person_would(tmp_path, m
 
 
 @pytest.mark.parametrize(
-    ("ms_per_s", "verdict", "words"),
+    ("watching_ms", "listening_ms", "verdict", "words"),
     [
-        (150, "ok", "15% of one core, it keeps up"),
-        (900, "warning", "skip"),
-        (2000, "failed", "slow"),
+        (600, 600, "ok", "120% of a core in all, it keeps up"),
+        (1200, 500, "warning", "leave some"),
+        (2000, 100, "failed", "slow"),
+        (100, 1100, "failed", "slow"),
     ],
 )
-def test_the_verdict_follows_the_share_of_a_core(ms_per_s, verdict, words):
-    total = judged("total", ms_per_s, "ms")
-    assert (total.verdict, bool(total.fix)) == (verdict, verdict != "ok")
+def test_the_verdict_is_that_of_the_worse_thread(watching_ms, listening_ms, verdict, words):
+    *threads, total = workload({"watching": watching_ms, "listening": listening_ms})
+    assert (total.verdict, any(each.fix for each in threads)) == (verdict, verdict != "ok")
     assert words in conclusion(total)
 
 
@@ -58,6 +59,7 @@ def test_it_opens_no_sensor_and_leaves_no_file(tmp_path):
     parts = [figures[part] for part in ("camera", "microphone", "eeg", "fusion")]
     assert min(parts) > 0
     assert figures["total"] >= sum(parts) - 0.05
+    assert figures["watching"] >= figures["camera"] - 0.05
     assert "camera" not in result.stderr
     assert list(tmp_path.iterdir()) == [config]
 

@@ -4,7 +4,7 @@ import resource
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -33,13 +33,18 @@ LIMITS = {
     "delay": (1000, np.inf, _COOLING),
     "outbox": (250, 1000, "use a faster SD card, of class A1 or A2"),
     "temperature": (health.HOT_C, np.inf, "add a heat sink or a fan"),
-    # The sensors' drivers need some of a core too, and skipping frames saves only so much.
-    "total": (700, 1500, f"{_COOLING}; or use fewer sensors, or a Pi 5"),
+    # Each of the two threads has a core. The camera's can leave work out, and the other cannot.
+    "watching": (700, 1500, f"{_COOLING}; or use a Pi 5"),
+    "listening": (700, 1000, f"{_COOLING}; or use fewer sensors, or a Pi 5"),
 }
-_CONCLUSIONS = {
-    Verdict.OK: "it keeps up",
-    Verdict.WARNING: "it will skip frames, and miss some speech",
+_THREADS = {
+    "watching": "ms of work a second on the camera's thread",
+    "listening": "ms of work a second on the thread of voice, EEG and fusion",
+}
+_CONCLUSIONS = {  # the worst first
     Verdict.FAILED: "it is too slow",
+    Verdict.WARNING: "it will fall behind at times, and leave some of the camera's work out",
+    Verdict.OK: "it keeps up",
 }
 
 
@@ -61,8 +66,16 @@ def judged(part: str, value: float, unit: str) -> BenchFigure:
     )
 
 
+def workload(busy_ms: Mapping[str, float]) -> list[BenchFigure]:
+    """Judges each thread's work a second. Their total comes last, with the worse verdict."""
+    threads = [judged(name, busy_ms[name], _THREADS[name]) for name in _THREADS if name in busy_ms]
+    worst = min((each.verdict for each in threads), key=list(_CONCLUSIONS).index)
+    total_ms = round(sum(busy_ms.values()), 2)
+    return [*threads, BenchFigure("total", total_ms, "ms of work a second", worst)]
+
+
 def conclusion(total: BenchFigure) -> str:
-    return f"with {(total.value or 0) / 1000:.0%} of one core, {_CONCLUSIONS[total.verdict]}"
+    return f"with {(total.value or 0) / 1000:.0%} of a core in all, {_CONCLUSIONS[total.verdict]}"
 
 
 def _outbox(config: Config, engine: Engine) -> BenchFigure:
@@ -94,20 +107,24 @@ def measure(config: Config, samples: Iterable[Sample]) -> Iterator[BenchFigure]:
     start = judged("start", time.monotonic() - began_s, "s to begin a lesson")
 
     cpu_s: dict[str, float] = defaultdict(float)
-    delays_s, empty, busy_s, done_s, length_s = [], [], 0.0, 0.0, 0.0
+    busy_s: dict[str, float] = defaultdict(float)  # more than CPU time if others want the core
+    done_s: dict[str, float] = defaultdict(float)
+    delays_s, empty, length_s = [], [], 0.0
     for sample in (each for each in samples if _PARTS[type(each)] in kinds):
         began_s, before_s = time.monotonic(), time.thread_time()
         readings = perception.observe(sample)
-        between_s = time.thread_time()
+        read_s, between_s = time.monotonic(), time.thread_time()
         engine.post(readings, sample.end_s)
         engine.advance(sample.end_s)
         cpu_s["fusion"] += time.thread_time() - between_s
         cpu_s[_PARTS[type(sample)]] += between_s - before_s
-        took_s = time.monotonic() - began_s  # more than its CPU time if others want the core
-        busy_s += took_s
-        # Live, it would have arrived at its own time, and waited for the samples before it.
-        done_s = max(done_s, sample.end_s) + took_s
-        delays_s.append(done_s - sample.end_s)
+        reader = "watching" if isinstance(sample, Frame) else "listening"
+        shares_s = (reader, read_s - began_s), ("listening", time.monotonic() - read_s)
+        # Live, it would have arrived at its own time, and waited for its threads' earlier work.
+        for thread, took_s in shares_s:
+            busy_s[thread] += took_s
+            done_s[thread] = max(done_s[thread], sample.end_s) + took_s
+        delays_s.append(max(done_s[reader], done_s["listening"]) - sample.end_s)
         empty.append(engine.fuser.attention is Attention.ABSENT)
         length_s = max(length_s, sample.end_s)
     if length_s < 1:
@@ -126,4 +143,4 @@ def measure(config: Config, samples: Iterable[Sample]) -> Iterator[BenchFigure]:
     yield _outbox(config, engine)
     if (celsius := health.temperature_c()) is not None:
         yield judged("temperature", celsius, "°C afterwards")
-    yield judged("total", 1000 * busy_s / length_s, "ms of work a second")
+    yield from workload({thread: 1000 * each_s / length_s for thread, each_s in busy_s.items()})
