@@ -29,7 +29,8 @@ help: ## list these targets
 setup: $(VENV)/.ready ## create .venv, and fetch Google's models and the demo's portrait
 	@$(BIN)/python tools/fetch.py
 
-$(VENV)/.ready: requirements.lock pyproject.toml
+# The light install takes the whole package's place, if someone puts it there.
+$(VENV)/.ready: requirements.lock pyproject.toml $(wildcard $(VENV)/lib/*/site-packages/affectd-*+tutor.dist-info)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "affectd needs Python 3.11 or later: set PYTHON=")'
 	@echo "Setting up $(VENV); the first time, this takes a minute or two." >&2
 	@$(PYTHON) -m venv $(VENV)
@@ -124,6 +125,10 @@ switch = $(if $(call given,$(1)),$(if $(filter 1 yes true,$($(1))),--$(2)))
 PLACE = $(call option,FOLDER,folder) $(if $(filter-out 0,$(DRY)),--dry-run) $(call option,UNIT,unit)
 STEP = @$(BIN)/affectd site $(PLACE) $(call option,HOST,host) $(call option,JOBS,jobs)
 APP_STEP = @$(BIN)/affectd app $(PLACE) $(call option,APP,app)
+# A READ_ONLY that is misspelt, or set before 'make', must not leave an application free to command.
+ALIKE = $(filter-out READ_ONLY,$(filter READ% Read% read% %ONLY %only RO ro,$(.VARIABLES)))
+STRAY = $(strip $(if $(filter environment,$(origin READ_ONLY)),READ_ONLY) \
+  $(foreach name,$(ALIKE),$(if $(call given,$(name)),$(name))))
 SERVER_STEP = @$(BIN)/affectd server $(PLACE) $(call option,HOST,host) $(call option,KEY,key) $(call option,TUTOR_DATA,tutor-data)
 # Make would otherwise expand a $ in these.
 override WIFI := $(value WIFI)
@@ -141,6 +146,7 @@ unit: setup ## issue a unit's bundle: UNIT= HOST= ROOM= CAMERA= MICROPHONE= EEG=
 	  $(call option,USERNAME,username) $(call option,ROOM,room)
 
 app: setup ## issue the bundle of an MQTT application: APP=; with READ_ONLY=1 it cannot send commands
+	$(if $(STRAY),$(error $(STRAY) would be ignored; write it as 'make app APP=name READ_ONLY=1'))
 	$(APP_STEP) add $(call option,READ_ONLY,read-only)
 
 apps: setup ## list the MQTT applications, with their rights and certificates

@@ -1,6 +1,7 @@
 """Installs the package as a user would, away from the checkout."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -152,3 +153,14 @@ def test_analyze_works_straight_after_an_install(source, repository, tmp_path, s
         assert not list(home.glob("lib/*/site-packages/affectd/data/models"))
         run(*PIP, "--python", home / "bin/python", "uninstall", "--yes", "affectd", cwd=home)
         assert not [*home.glob("lib/*/site-packages/affectd*"), *home.glob("bin/affectd")]
+
+
+def test_make_sets_up_again_once_the_light_install_has_replaced_the_whole(tmp_path):
+    question = (need("make"), "--question", "-C", ROOT, f"VENV={tmp_path}", f"{tmp_path}/.ready")
+    (ready := tmp_path / ".ready").touch()
+    assert attempt(*question).returncode == 0
+    (light := tmp_path / f"lib/python3/site-packages/affectd-{__version__}+tutor.dist-info").mkdir(
+        parents=True
+    )
+    os.utime(light, (ready.stat().st_mtime + 0.01,) * 2)
+    assert attempt(*question).returncode == 1

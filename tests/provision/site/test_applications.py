@@ -1,6 +1,7 @@
 """Applications' bundles, and what a real Mosquitto lets each of them do."""
 
 import logging
+import os
 import shutil
 import subprocess
 import sys
@@ -273,3 +274,14 @@ def test_the_reference_tutor_refuses_a_read_only_bundle(do):
 def test_a_site_on_its_own_broker_has_no_certificates_to_give(do):
     do("site", *CREATE, "--existing")
     assert_refused(affectd("app", "add", "--app", "maths"), "no authority")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [({}, ["READONLY=1"]), ({}, ["read_only=1"]), ({"READ_ONLY": "1"}, [])]
+)
+def test_make_issues_nothing_if_it_would_miss_a_wish_for_read_only(tmp_path, before, after):
+    words = (need("make"), "-o", "setup", "app", "APP=dash", f"FOLDER={tmp_path}", *after)
+    done = subprocess.run(
+        words, cwd=ROOT, env=os.environ | before, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, "would be ignored" in done.stderr) == (2, True)
