@@ -116,7 +116,8 @@ def test_a_stop_that_came_meanwhile_is_obeyed_before_anything_reopens(
 def test_a_lease_runs_out_and_only_a_fresh_renewal_reopens(desk, tutor, cyton):
     lesson = begin(desk, tutor, cyton, lease_s=3)
     status = tutor.status(paused_by=["lease"])
-    assert status["terms"] == {"lesson": lesson, "sensors": ["eeg"], "store": False, "lease_s": 3}
+    consents = {"sensors": ["eeg"], "store": False, "pilot": False}
+    assert status["terms"] == {"lesson": lesson, "lease_s": 3} | consents
     eventually(lambda: not cyton.streaming)
     late = tutor.ask("lesson.renew", lesson=lesson, offset_s=0)["result"]
     assert (late["subject"], late["paused_by"]) == ("ada", ["lease"])
