@@ -9,7 +9,7 @@ import litert_torch
 import numpy as np
 import torch
 from ai_edge_litert.interpreter import Interpreter
-from ai_edge_quantizer import quantizer, recipe
+from ai_edge_quantizer import qtyping, quantizer, recipe
 from numpy.typing import NDArray
 
 from affectd.common import resources
@@ -21,11 +21,18 @@ def to_tflite(module: torch.nn.Module, example: tuple[torch.Tensor, ...], **opti
     return bytes(litert_torch.convert(module.eval(), example, **options).model_content())
 
 
-def quantize_int8(model: bytes, calibration: Iterable[NDArray[np.float32]]) -> bytes:
-    """Int8 weights and activations, for a model with one input; calibration is batches of it."""
+def quantize_int8(
+    model: bytes, calibration: Iterable[NDArray[np.float32]], in_float: Iterable[str] = ()
+) -> bytes:
+    """Int8 weights and activations, for a model with one input; calibration is batches of it.
+
+    `in_float` names the kinds of operator that stay as they are.
+    """
     ((key, signature),) = Interpreter(model_content=model).get_signature_list().items()
     (name,) = signature["inputs"]
     job = quantizer.Quantizer(bytearray(model), recipe.static_wi8_ai8())
+    for kind in in_float:
+        job.update_quantization_recipe(".*", qtyping.TFLOperationName(kind), None, "no_quantize")
     ranges = job.calibrate({key: [{name: batch} for batch in calibration]}, num_threads=1)
     return bytes(job.quantize(ranges, enable_progress_report=False).quantized_model)
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 from affectd.common.errors import InputError
 from affectd.cues.camera.face.glimpse import MODEL, SIDE_PX, Glimpse
 from affectd.cues.camera.vision.region import Picture
-from training import options
+from training import export, options
 from training.face_network import mixed_precision
 from training.glimpse import pool
 from training.glimpse.views import Views
@@ -94,11 +94,12 @@ def fit(faces: dict[str, Picture], steps: int, checkpoint: Path) -> nn.Module:
     return network.eval()
 
 
-def publish(network: nn.Module) -> None:
-    from training import export  # slow to import, and needed only at the end
-
+def publish(network: nn.Module, faces: dict[str, Picture]) -> None:
+    """The last layer stays in float, as the outputs differ in scale by more than int8 spans."""
     model = export.to_tflite(network, (torch.zeros(1, SIDE_PX, SIDE_PX),))
-    export.publish(MODEL, export.quantize_weights(model))
+    cuts = batch(faces, np.flatnonzero(~faces["validates"])[::300], Views(2))[0].numpy()
+    in_float = ("INPUT", "FULLY_CONNECTED", "MUL", "ADD", "OUTPUT")
+    export.publish(MODEL, export.quantize_int8(model, cuts[:, np.newaxis], in_float))
 
 
 def main() -> int:
@@ -113,7 +114,8 @@ def main() -> int:
     except InputError as error:
         print(error, file=sys.stderr)
         return error.exit_status
-    publish(fit(dict(np.load(cache)), args.steps, args.work / "glimpse.pt"))
+    faces = dict(np.load(cache))
+    publish(fit(faces, args.steps, args.work / "glimpse.pt"), faces)
     return 0
 
 

@@ -34,11 +34,11 @@ class Budget:
     """The allowances of one lesson. They outlast a change of learner, which would renew them."""
 
     def __init__(self) -> None:
-        self.fits = Allowance(1.6, 10)  # of the face's landmarks
+        self.fits = Allowance(1.4, 10)  # of the face's landmarks
         self.eyes = Allowance(0.8, 6)
         self.searches = Allowance(1.0, 8)  # for a face, while none is followed
         self.audits = Allowance(1 / 3, 3)  # of the track, by the detector
-        self.snapshots = Allowance(1.5, 12)  # for signs of life, in a face that is not yet still
+        self.snapshots = Allowance(1.2, 8)  # for signs of life, in a face that is not yet still
         self.heads = Allowance(1 / 5, 3)
         self.hands = Allowance(1 / 20, 3)
         self.spared: frozenset[str] = frozenset()

@@ -91,9 +91,8 @@ class Gestures:
         self._heavy_share += (heavy - self._heavy_share) * -math.expm1(-step_s / _LIDS_OVER_S)
         if self._heavy_share > _LIDS_HEAVY_SHARE:
             shown.add(Gesture.HEAVY_LIDS)
-        if self._lips_move(time_s, moment.mouth_opening):
+        if self.lips_move(time_s, moment.mouth_opening):
             shown.add(Gesture.LIPS_MOVING)
-            self.spoke_s = time_s
         if self._is_staring(time_s, moment.gaze, moment.lids_shut or Gesture.LIPS_MOVING in shown):
             shown.add(Gesture.STARING)
         nods = self._nods.count(time_s, moment.face.pitch_deg)
@@ -128,12 +127,15 @@ class Gestures:
         while self._blinks and self._watched_s - self._blinks[0] > _RATE_OVER_S:
             self._blinks.popleft()
 
-    def _lips_move(self, time_s: float, opening: float) -> bool:
+    def lips_move(self, time_s: float, opening: float) -> bool:
+        """Takes the lips' gap, also from a frame in which nothing else was measured."""
         self._lips.append((time_s, opening))
         while time_s - self._lips[0][0] > _LIPS_WITHIN_S:
             self._lips.popleft()
         openings = [opening for _, opening in self._lips]
-        return max(openings) - min(openings) > _LIP_TRAVEL
+        moving = max(openings) - min(openings) > _LIP_TRAVEL
+        self.spoke_s = time_s if moving else self.spoke_s
+        return moving
 
     def _is_staring(self, time_s: float, gaze: Direction, stirred: bool) -> bool:
         if stirred or self._fixation is None or math.dist(self._fixation[1], gaze) > _STARE_DEG:

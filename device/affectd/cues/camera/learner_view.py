@@ -74,10 +74,12 @@ class LearnerView:
         self._eyes = EyeWatch(readers.eyes, budget.eyes)
         self._hands = HandWatch(readers.hands, budget.hands)
         self._posture = PostureCue(readers.postures)
-        self._look_pace = Pace(0.3, 0.5)
+        self._look_pace = Pace(0.3)
         self._recent = RecentLooks()
-        self._mirror = False
+        self._mirror = self._looks_away = False
         self._signs: frozenset[Sign] = frozenset()
+        self._shown: set[Gesture] = set()
+        self._gaze: tuple[dict[Attention, float], float] = (_HIDDEN_GAZE, 0.0)  # with its quality
         self._quality = 0.0
         self._acted_until_s = -math.inf
 
@@ -96,33 +98,50 @@ class LearnerView:
 
     def observe(self, frame: Frame, sighting: Sighting, acted_until_s: float) -> Readings:
         """Returns the evidence in a frame. Until `acted_until_s` the learner acts an emotion."""
-        face, time_s, usual = sighting.face, frame.time_s, self._usual
+        time_s, opening = frame.time_s, sighting.motion.mouth_opening
         acting = time_s <= acted_until_s
         if not acting and acted_until_s > self._acted_until_s:  # the act leaves nothing behind
             self._recent, self._acted_until_s = RecentLooks(), acted_until_s
-            self._signs = frozenset()
+            self._signs, self._shown = frozenset(), set()
             self.gestures.forget_act()
+        readings: Readings = {}
+        if sighting.change.renewed or (last := self.moment) is None or last.lids_shut:
+            readings = self._read_face(frame, sighting, acting)
+        else:
+            self.moment = FaceMoment(
+                last.face, opening, last.eye_opening, last.gaze, last.usual, last.signs
+            )
+            self._shown.discard(Gesture.LIPS_MOVING)
+            if self.gestures.lips_move(time_s, opening):
+                self._shown.add(Gesture.LIPS_MOVING)
+        readings["gaze"] = Evidence(time_s, *self._gaze)
+        shown = self._shown
+        if self.gestures.eyes_wander(time_s, self._looks_away):
+            shown = shown | {Gesture.EYES_WANDERING}
+        # A poor picture makes these doubtful too, but they are coarser than an expression.
+        return readings | self._gesture_readings(time_s, shown, (1 + self._quality) / 2)
+
+    def _read_face(self, frame: Frame, sighting: Sighting, acting: bool) -> Readings:
+        """Works out the gaze and the gestures. Returns the expression and the posture, if due."""
+        face, time_s, usual = sighting.face, frame.time_s, self._usual
         if sighting.is_clear:
             closely = Spared.EYES not in self._budget.spared
             self._eyes.observe(frame, sighting, shut_below(usual), closely)
-        gaze = direction(face, self._eyes.steady)
-        moment = FaceMoment(face, face.mouth_opening, self._eyes.opening, gaze, usual, self._signs)
+        gaze, opening = direction(face, self._eyes.steady), sighting.motion.mouth_opening
+        moment = FaceMoment(face, opening, self._eyes.opening, gaze, usual, self._signs)
         self.moment, shown = moment, self.gestures.observe(time_s, moment)
         on_screen = self._screen.likelihood(gaze)
-        looks_away = on_screen < 0.5 and self._screen.at_desk(gaze) < 0.5
-        if self.gestures.eyes_wander(time_s, looks_away):
-            shown.add(Gesture.EYES_WANDERING)
-        readings = {"gaze": Evidence(time_s, gaze_shares(on_screen), ramp(face.box.side, 20, 60))}
-        if self._look_is_due(time_s, sighting):
-            self._watch_hands(frame, face, self.mouth_covered or Gesture.TILTED in shown)
-            measures = self._look(frame, moment)
-            if not acting:
-                self._learn(time_s, measures, on_screen > 0.5)
-            readings["face"] = self._expression(time_s, measures)
-            self._posture.see_face(frame, face, on_screen > 0.5 and not acting)
-            readings |= self._posture_reading(time_s, moment.at_desk(self._screen))
-        # A poor picture makes these doubtful too, but they are coarser than an expression.
-        return readings | self._gesture_readings(time_s, shown, (1 + self._quality) / 2)
+        self._looks_away = on_screen < 0.5 and self._screen.at_desk(gaze) < 0.5
+        self._shown, self._gaze = shown, (gaze_shares(on_screen), ramp(face.box.side, 20, 60))
+        if not self._look_is_due(time_s, sighting):
+            return {}
+        self._watch_hands(frame, face, self.mouth_covered or Gesture.TILTED in shown)
+        measures = self._look(frame, moment)
+        if not acting:
+            self._learn(time_s, measures, on_screen > 0.5)
+        self._posture.see_face(frame, face, on_screen > 0.5 and not acting)
+        readings = self._posture_reading(time_s, moment.at_desk(self._screen))
+        return {"face": self._expression(time_s, measures)} | readings
 
     def observe_hidden(self, frame: Frame, hidden_s: float, head: Region | None) -> Readings:
         """The learner is there, but turned away, bent over the desk or behind their hands."""
@@ -142,7 +161,7 @@ class LearnerView:
         """A face in the middle of a blink misleads the network, so a look waits for its end."""
         if not sighting.is_clear or self._eyes.is_blinking:
             return False
-        return self._look_pace.take(time_s, sighting.change.stirred)
+        return self._look_pace.take(time_s)
 
     def _watch_hands(self, frame: Frame, face: Face, suspected: bool) -> None:
         if Spared.HANDS in self._budget.spared:

@@ -50,7 +50,8 @@ def _photo_pairs(data: Path, teacher: _Teacher) -> Iterator[tuple[Measures, Meas
         if pose.person in GAZE_TEST_PEOPLE and turn_deg <= _MAX_TURN_DEG:
             bgr = read_photo(pose.path)
             if face := teacher.face(bgr):
-                seen = reader.read(glimpse.cut_of(bgr, face.box.moved(zoom=glimpse.ZOOM)))
+                view = glimpse.view_of(face.box, glimpse.ZOOM * face.box.side)
+                seen = reader.read(glimpse.cut_of(bgr, view))
                 ours = seen.yaw_deg, seen.pitch_deg, seen.mouth_opening, seen.eye_opening
                 yield teacher.measures(bgr, face), ours
 

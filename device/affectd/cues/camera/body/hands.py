@@ -55,6 +55,7 @@ class HandWatch:
     def __init__(self, finder: HandFinder, allowance: Allowance) -> None:
         self.over_face = self._last_found = False
         self._finder, self._allowance = finder, allowance
+        self._box: Region | None = None
         self._checked: Picture | None = None
         self._latest: Picture | None = None
         self._glance_pace = Pace(0.8)
@@ -70,7 +71,9 @@ class HandWatch:
         allowed = self._pace.due(time_s, urgent) and self._allowance.allows(time_s, not urgent)
         if not (allowed or self.over_face) or not self._glance_pace.take(time_s):
             return
-        before, view = self._latest, head_glance(frame.bgr, face.box)
+        # The landmarks wander under a hand, so the view stays where the hand was found.
+        self._box = self._box if self.over_face and self._box else face.box
+        before, view = self._latest, head_glance(frame.bgr, self._box)
         self._latest, changed = view, _changed(self._checked, view)
         if allowed and changed > _CHANGED and _changed(before, view) < _UNSETTLED:
             self._pace.ran(time_s)

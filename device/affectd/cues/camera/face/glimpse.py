@@ -9,12 +9,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from affectd.cues.camera.vision.region import Picture, Region
+from affectd.cues.camera.vision.region import Picture, Region, grey
 from affectd.inference.models import Model
 
 MODEL = "glimpse"
 SIDE_PX = 64
 ZOOM = 1.15  # of the view, against the face's box
+_LEVEL_RAD = 0.16  # the network copes with so much tilt
 _FLAT_GREY_LEVELS = 2.0
 
 
@@ -41,8 +42,22 @@ class Glimpse(NamedTuple):
         return Region(box.x, box.y, box.side, view.roll_rad + self.roll_rad)
 
 
+def view_of(box: Region, side_px: float) -> Region:
+    """Returns a view of the box, on whole pixels and if possible upright, which is quick to cut."""
+    side = max(1, round(side_px))
+    x, y = (round(middle - (side - 1) / 2) + (side - 1) / 2 for middle in (box.x, box.y))
+    return Region(x, y, side, box.roll_rad if abs(box.roll_rad) > _LEVEL_RAD else 0.0)
+
+
 def cut_of(bgr: Picture, view: Region) -> Picture:
-    return view.cut_grey(bgr, SIDE_PX, oversample=2)
+    """Takes a view that `view_of` gave."""
+    side = round(view.side)
+    left, top = round(view.x - (side - 1) / 2), round(view.y - (side - 1) / 2)
+    part = bgr[max(top, 0) : top + side, max(left, 0) : left + side]
+    if view.roll_rad or min(left, top) < 0 or part.shape[:2] != (side, side):
+        return view.cut_grey(bgr, SIDE_PX, oversample=2)
+    large = cv2.resize(grey(part), (2 * SIDE_PX, 2 * SIDE_PX))
+    return cv2.resize(large, (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_AREA)
 
 
 def standard(cut: Picture) -> Picture:

@@ -17,8 +17,10 @@ _BREATH = 0.002  # in face sizes, so a third of a millimetre
 _SURE_SIGNS, _SIGNS_APART_S = 2, 1.0  # a single sign may be a shadow that crossed a poster
 _ALIVE_REST_S, _IDLE_REST_S = 3.0, 0.95  # between looks at a face that is surely alive, or idle
 _NEWCOMER_S = 5.0
-_STILL_AFTER_S, _FRESH_REST_S = 1.4, 0.45  # until then, a face is no likelier a picture than not
-_KEPT_FOR_NEW = 3  # of the snapshots that are allowed
+_STILL_AFTER_S = 1.4  # until then, a face is no likelier a picture than not
+_REMEMBERED_AFTER_S = 3.0  # of stillness; a face that moves on sooner was no picture
+_EVERY_FRAME_AFTER_S, _SEAT_REST_S = 10.0, 0.85  # until then, the glimpses show when to look
+_KEPT_FOR_BLINKS = 2  # of the snapshots that are allowed
 _MAX_STEP_S = 3.5
 _KEPT_OUT_OF_VIEW_S = 10.0
 _SAME_PLACE, _AT_SEAT = 0.5, 0.7  # in face sizes
@@ -48,14 +50,9 @@ class Watch:
         return self.signs >= _SURE_SIGNS
 
     @property
-    def is_fresh(self) -> bool:
-        """Whether it has only just been found, or has only just moved."""
-        return self.seen_s - self._began_s < _STILL_AFTER_S
-
-    @property
     def is_suspect(self) -> bool:
         """Whether it has stayed for a while, and has never shown life."""
-        return self.in_view and not self.signs and not self.is_fresh
+        return self.in_view and not self.signs and self.seen_s - self._began_s >= _STILL_AFTER_S
 
     @property
     def is_barred(self) -> bool:
@@ -81,7 +78,6 @@ class Watch:
             self._snapshot.retake(frame.bgr)
         if likeness is Likeness.STIRRED or self._breathes(frame.time_s) or self._sways(frame):
             self.still_s, self._rested_at, self._sway = 0.0, self.box, None
-            self._began_s = frame.time_s if self.signs else self._began_s
         elif self._snapshot.would_show_blink:
             self.still_s += step_s
         if self.is_picture:
@@ -127,6 +123,9 @@ class Watchlist:
                 was_barred = watch.is_barred
                 watch.look(frame)
                 revived |= was_barred and not watch.is_barred
+            # Half covered, a picture can pass for a new face. It is known again once it is clear.
+            if watch.is_picture and watch.in_view and self._at_seat(watch, _SAME_PLACE):
+                self.held = watch
         for watch in self.others if seat_is_live else ():
             watch.bystander = True
         self._watches = [watch for watch in self._watches if self._is_kept(watch, frame.time_s)]
@@ -135,14 +134,16 @@ class Watchlist:
     def look_at_seat(self, frame: Frame) -> None:
         """Looks at the seat's face out of turn, as its eyes seem to have moved."""
         held = self.held
-        due = held and held.in_view and held.still_s and held.looked_s < frame.time_s
-        if held and due and self._affords(frame, held):
+        if held is None or not held.in_view or held.looked_s >= frame.time_s:
+            return
+        if (held.still_s or not held.is_alive) and self._affords(frame, held, keep=0):
             held.look(frame)
 
-    def _affords(self, frame: Frame, watch: Watch) -> bool:
-        """A face that lies still is always looked at, as it may be a picture."""
-        still = watch.is_picture or (watch.in_view and not watch.is_fresh)
-        return still or self._allowance.take(frame.time_s, _KEPT_FOR_NEW * (not watch.in_view))
+    def _affords(self, frame: Frame, watch: Watch, keep: float = _KEPT_FOR_BLINKS) -> bool:
+        """A face that may be a picture, or may have a claim to the seat, is always looked at."""
+        beside = not self._at_seat(watch) and not watch.is_alive
+        in_doubt = watch.in_view and (beside or watch.still_s >= _EVERY_FRAME_AFTER_S)
+        return watch.is_picture or in_doubt or self._allowance.take(frame.time_s, keep)
 
     def at(self, frame: Frame, box: Region) -> Watch | None:
         """The watch on the face that is there now. Of several, the one that was still longest."""
@@ -178,28 +179,33 @@ class Watchlist:
     def _needs_renewal(self, frame: Frame, held: Watch, box: Region) -> bool:
         """Whether to ask again which watch is on the face that is followed."""
         if held.in_view and held.box.distance(box) < _SAME_PLACE:
-            return held.is_suspect
-        return self._allowance.take(frame.time_s)
+            return held.is_suspect and len(self._watches) > 1
+        allowed = self._allowance.allows(frame.time_s)
+        self._allowance.spend(frame.time_s, 2 * allowed)  # a new watch costs two looks
+        return allowed
 
-    def _at_seat(self, watch: Watch) -> bool:
+    def _at_seat(self, watch: Watch, within: float = _AT_SEAT) -> bool:
         held = self.held
-        return watch is held or (held is not None and held.box.distance(watch.box) < _AT_SEAT)
+        return watch is held or (held is not None and held.box.distance(watch.box) < within)
 
     def _rest_s(self, watch: Watch, seat_is_live: bool) -> float:
         """A blink may last one frame, so a face on which something depends gets every frame."""
         if not watch.in_view:
-            return _IDLE_REST_S
+            usurped = watch.is_picture and not seat_is_live and self._at_seat(watch)
+            return _IDLE_REST_S / 2 if usurped else _IDLE_REST_S
         if watch is self.held:
             lately_alive = watch.is_alive and watch.still_s < _LOOK_CLOSELY_AFTER_S
-            return _ALIVE_REST_S if lately_alive else _FRESH_REST_S * watch.is_fresh
+            if lately_alive:
+                return _ALIVE_REST_S
+            return _SEAT_REST_S if watch.still_s < _EVERY_FRAME_AFTER_S else 0.0
         idle = seat_is_live and watch.still_s > _NEWCOMER_S and not watch.displaced
         return _IDLE_REST_S if watch.is_alive or idle else 0.0
 
     def _is_kept(self, watch: Watch, time_s: float) -> bool:
         """A picture is remembered while someone stands before it."""
-        if watch.signs and self._at_seat(watch):  # an earlier watch on the seat's face
-            return watch is self.held
-        covered = (
-            not (watch.signs or watch.is_fresh) and time_s - watch.seen_s < _KEPT_OUT_OF_VIEW_S
-        )
-        return watch is self.held or watch.in_view or watch.is_picture or covered
+        if watch is self.held or watch.is_picture:
+            return True
+        may_be_picture = not watch.signs and watch.still_s >= _REMEMBERED_AFTER_S
+        if self._at_seat(watch) and not may_be_picture:  # an earlier watch on the seat's face
+            return False
+        return watch.in_view or (may_be_picture and time_s - watch.seen_s < _KEPT_OUT_OF_VIEW_S)

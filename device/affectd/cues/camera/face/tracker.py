@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from affectd.common.samples import Frame
 from affectd.cues.camera.budget import Budget
-from affectd.cues.camera.face.continuity import View, seat_glance
+from affectd.cues.camera.face.continuity import is_cut, seat_glance
 from affectd.cues.camera.face.finder import FaceFinder, desk_windows, is_centred
 from affectd.cues.camera.face.glimpse import GlimpseReader
 from affectd.cues.camera.face.hidden import HeadSearch
@@ -49,7 +49,7 @@ class Tracker:
         self._previous: tuple[float, tuple[int, ...]] | None = None
         self._scene: Picture | None = None
         self._searches = self._quiet_searches = 0
-        self._fit_pace = Pace(SETTLE_S, 1.0)
+        self._fit_pace = Pace(SETTLE_S, 1.2)
         self._search_pace = Pace(0.4, 2.0)
         self._audit_pace = Pace(1.0, 4.0)
         self._has_rival = self._in_doubt = False
@@ -103,15 +103,16 @@ class Tracker:
         self._previous = (frame.time_s, frame.bgr.shape)
 
     def _follow_track(self, frame: Frame, track: _Track) -> Sighting | None:
-        motion, change = track.motion, track.motion.follow(frame.bgr)
+        motion, change = track.motion, track.motion.follow(frame)
         self._jaw += change.jaw_dropped
         if (change.blinked or change.glanced) and not change.jolted:
             self._faces.look_at_seat(frame)
         if change.jolted and not track.jolted:  # most jolts are only a hand, or a quick turn
             track.jolted = motion.is_lost or self._is_cut(frame.bgr, track, motion.face)
-        if self._fit_is_due(frame.time_s, track):
+        change.renewed |= self.seat.occupancy is Occupancy.HIDDEN
+        if change.renewed and self._fit_is_due(frame.time_s, track):
             return self._refit(frame, track, change)
-        if not track.jolted:
+        if change.renewed and not track.jolted:
             track.bgr, track.face = frame.bgr, motion.face
         return Sighting(track.face, motion, change, self._jaw, is_clear=not track.jolted)
 
@@ -197,9 +198,8 @@ class Tracker:
             self._faces.watch(frame, face)
 
     def _is_cut(self, bgr: Picture, before: _Track, face: Face) -> bool:
-        if (place := self.seat.place) is None:
-            return False
-        return View.of(before.bgr, before.face, place).breaks_off(View.of(bgr, face, place))
+        place = self.seat.place
+        return place is not None and is_cut((before.bgr, before.face), (bgr, face), place)
 
     def _search(self, frame: Frame, just_lost: _Track | None) -> Sighting | None:
         if not (self._search_pace.due(frame.time_s) and self.budget.searches.allows(frame.time_s)):
@@ -247,9 +247,7 @@ class Tracker:
         self.seat.see(frame.time_s, face.box, is_distant(frame, face.box))
         self._faces.hold(frame, face, followed=self._track is not None)
         self._fit_pace.ran(frame.time_s)
-        motion = Motion(
-            frame.bgr, face, self._glimpses, self._track.motion if self._track else None
-        )
+        motion = Motion(frame, face, self._glimpses, self._track.motion if self._track else None)
         self._track = _Track(motion, frame.bgr, face)
         return Sighting(face, motion, change, self._jaw)
 
