@@ -102,3 +102,21 @@ def test_a_cue_that_raises_closes_the_camera_and_fails_the_service():
     assert not camera.is_open
     with pytest.raises(ZeroDivisionError):
         rig.drain()
+
+
+def test_gathered_frames_are_read_once_they_are_wanted_and_dropped_on_closing(desk, monkeypatch):
+    monkeypatch.setattr(frame_thread, "GATHER_S", 3600)
+    camera, cue, rig = desk
+    cue.may_end.set()
+
+    def gather_two():
+        rig.gather_frames(True)
+        while camera.taken < len(cue.began) + 2:  # the thread may be waiting for one already
+            camera.take()
+
+    gather_two()
+    rig.gather_frames(False)
+    eventually(lambda: cue.began == list(range(camera.taken)))
+    gather_two()
+    rig.close(60)
+    assert (rig.running, rig.drain()) == (False, [])

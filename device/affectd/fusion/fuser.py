@@ -112,6 +112,11 @@ class Fuser:
         return Attention.ABSENT if self._absent else self._facing.label
 
     @property
+    def settled(self) -> bool:
+        """Whether the latest evidence pulls none of the labels toward another."""
+        return self.state.settled and self.expression.settled and self._facing.settled
+
+    @property
     def states(self) -> Vector:
         return self._states.probabilities
 

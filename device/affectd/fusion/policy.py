@@ -26,8 +26,12 @@ class EventPolicy:
         self._said: Hashable = None
         self._last = FIRST_EVENT - MIN_GAP
 
+    def next_due(self, gist: Hashable) -> int:
+        """Returns the tick of the next event, if the gist stays as it is."""
+        return self._last + (MAX_GAP if gist == self._said else MIN_GAP)
+
     def due(self, tick: int, gist: Hashable) -> bool:
-        if tick - self._last < (MAX_GAP if gist == self._said else MIN_GAP):
+        if tick < self.next_due(gist):
             return False
         self._said, self._last = gist, tick
         return True

@@ -116,6 +116,8 @@ class SteadyLabel(Generic[L]):
         self._caution = caution
         self._index: int | None = None
         self._led_s = 0.0
+        self.settled = True
+        """Whether the last evidence, the belief and the label, if there is one, all agree."""
 
     @property
     def label(self) -> L:
@@ -127,6 +129,7 @@ class SteadyLabel(Generic[L]):
 
     def clear(self) -> None:
         self._index, self._belief.probabilities = None, self._belief.even
+        self.settled = True
 
     def step(self, target: Vector) -> None:
         slowing = self._caution.step(target, self._index) if self._caution else 1.0
@@ -143,3 +146,4 @@ class SteadyLabel(Generic[L]):
             self._led_s = 0.0
         if self._caution and self._index != before:
             self._caution.note_change()
+        self.settled = top == likeliest(target) and self._index in (top, None)

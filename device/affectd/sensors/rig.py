@@ -52,6 +52,10 @@ class Rig:
             if films:
                 self._frame_threads[sensor] = FrameThread(reader, read, self.wakeup.ring)
 
+    def gather_frames(self, wanted: bool) -> None:
+        for thread in self._frame_threads.values():
+            thread.gather(wanted)
+
     @property
     def _threads(self) -> list[SensorReader | FrameThread]:
         return [*self._readers.values(), *self._frame_threads.values()]

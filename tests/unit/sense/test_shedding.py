@@ -8,7 +8,7 @@ import pytest
 
 from affectd.common.samples import Frame, Sound, Spare
 from affectd.cues.camera.cue import CameraCues
-from affectd.protocol.commands import Resume, StartLesson
+from affectd.protocol.commands import Resume, SelfReport, StartLesson
 from affectd.protocol.labels import Attention, SensorKind
 from affectd.protocol.status import Alert, Spared
 from affectd.sensors.rig import Rig
@@ -202,3 +202,19 @@ def test_a_unit_that_stays_behind_says_what_it_leaves_out(live, monkeypatch):
     assert Spare(frozenset(Spared)) in told
     live.lessons.end()
     assert (live.lessons.health.alerts, live.lessons.health.spared) == ((), ())
+
+
+def test_frames_gather_only_while_no_event_is_near(live, portrait, monkeypatch):
+    gathering = []
+    monkeypatch.setattr(live, "gather_frames", gathering.append)
+    live.show(seated(portrait), 15)
+    gathering.clear()
+    for _ in range(120):
+        before = gathering[-3:]
+        if live.show(seated(portrait), 0.01):
+            assert not any(before)
+    assert sum(gathering) > 100
+    assert gathering[-1]
+    live.lessons.obey_all([SelfReport("report", NOW, emotion="bored")])
+    live.lessons.step()
+    assert not gathering[-1]

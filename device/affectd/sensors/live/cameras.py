@@ -24,7 +24,7 @@ _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_C
 
 class _Camera:
     kinds = frozenset({SensorKind.CAMERA})
-    backlog = 3
+    backlog = 6
 
     def __init__(self, settings: CameraDevice) -> None:
         self._settings = settings

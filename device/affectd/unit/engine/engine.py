@@ -5,7 +5,7 @@ so the same samples give the same emotions at any speed.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from functools import partial
 
 from affectd.commanding.self_reports import overridden
@@ -80,11 +80,22 @@ class Engine:
         emotions = []
         while self.now_s + TICK_S <= time_s + _EPSILON_S:
             self._step()
-            state, report_tick = self._since[0], self._report and self._report[0]
-            gist = (state, self.fuser.expression.label, self.fuser.attention, self._acted)
-            if self._policy.due(self._tick, (gist, report_tick, self._wants_report)):
+            if self._policy.due(self._tick, self._gist):
                 emotions.append(self._publish())
         return emotions
+
+    @property
+    def _gist(self) -> Hashable:
+        """All that an event is sent for, when it changes."""
+        labels = self._since[0], self.fuser.expression.label, self.fuser.attention
+        return labels, self._acted, self._report and self._report[0], self._wants_report
+
+    @property
+    def quiet_s(self) -> float:
+        """For how long no event is to be expected. New evidence may bring one sooner."""
+        if self._prompt or not self.fuser.settled:
+            return 0.0
+        return (self._policy.next_due(self._gist) - self._tick) * TICK_S
 
     def finish(self) -> Emotion:
         """A recording's closing event, a second after its end, when its last words have told."""

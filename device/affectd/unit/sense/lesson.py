@@ -20,6 +20,7 @@ from affectd.protocol.events import Emotion
 from affectd.protocol.labels import Attention, Cue, SensorKind
 from affectd.protocol.status import PausedBy, Spared
 from affectd.sensors.base import Sensor
+from affectd.sensors.frame_thread import GATHER_S
 from affectd.sensors.rig import Rig
 from affectd.unit.config import Config
 from affectd.unit.engine.engine import Engine
@@ -35,6 +36,7 @@ from affectd.unit.sense.shedding import BEHIND_S, Shedder
 _ENDED_LAG_S = 1.0
 _ALMOST_A_TICK_S = 0.99 * TICK_S
 _FRAME_LATE_S = 1.5 * TICK_S
+_RESTING_S = GATHER_S + _FRAME_LATE_S
 
 
 class Lesson:
@@ -121,7 +123,13 @@ class Lesson:
         if frames_s:
             self.permit.note_seat(self._engine.fuser.attention is Attention.ABSENT, self._clock())
             self._note_delay(self.now_s - frames_s[-1])
+        self._rig.gather_frames(self._at_rest)
         return [self._stamp(emotion) for emotion in emotions]
+
+    @property
+    def _at_rest(self) -> bool:
+        """Whether live samples may gather for a moment, because no event waits for them."""
+        return self._rig.live and not self._shedder.late and self._engine.quiet_s > _RESTING_S
 
     def _note_delay(self, delay_s: float) -> None:
         self._shedder.note_delay(delay_s, self.now_s)
@@ -142,6 +150,8 @@ class Lesson:
     @property
     def wait_s(self) -> float:
         """How long the next step can wait, if no sample announces itself."""
+        if self._at_rest:
+            return _RESTING_S
         if SensorKind.CAMERA in self.sensors or (self._devices and not self._rig.live):
             return _FRAME_LATE_S
         return min(TICK_S, max(0, self._engine.now_s + TICK_S - self.now_s))

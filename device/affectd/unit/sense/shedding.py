@@ -7,7 +7,7 @@ from affectd.protocol.status import Spared
 from affectd.unit.health import is_hot
 
 # Up to here a recording's replay equals its analysis. A live camera never gets so far behind,
-# because its queue keeps only the last three frames.
+# because its queue keeps only the last six frames.
 BEHIND_S = 3.0
 _LIVE_BEHIND_S = 0.25
 _SHORT_FOR_S = 2.0  # one long utterance may hold the service up for less, and it then catches up
@@ -43,6 +43,10 @@ class Shedder:
             self._late_since_s = now_s
         elif now_s - self._late_since_s >= _SHORT_FOR_S:
             self._spare(count + 1, now_s)
+
+    @property
+    def late(self) -> bool:
+        return self._late_since_s is not None
 
     def _spare(self, count: int, now_s: float) -> None:
         self.spared, self._changed_s, self._late_since_s = tuple(Spared)[:count], now_s, None
