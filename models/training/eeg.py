@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from affectd.common.electrodes import CYTON_SITES
 from affectd.cues.eeg.effort import COLUMNS, MODEL_SITES, features
-from affectd.evaluation.eeg.corpora import Recording, load_eegmat, windows
+from affectd.evaluation.eeg.corpora import EegRecording, load_eegmat, windows
 from affectd.learner.eeg_baseline import BASELINE_S, EegBaseline, Powers
 from training import export, options
 
@@ -22,13 +22,15 @@ REGULARISATION_C = (
 Example = tuple[NDArray[np.float32], int]
 
 
-def _powers(recording: Recording, start_s: float, end_s: float = np.inf) -> list[Powers]:
+def _powers(recording: EegRecording, start_s: float, end_s: float = np.inf) -> list[Powers]:
     """Cut twice, a second apart, for twice the examples."""
     cuts = (windows(recording.part(start_s + shift_s, end_s)) for shift_s in (0, 1))
     return [window.powers for cut in cuts for window in cut if window.usable]
 
 
-def _examples(rest: Recording, task: Recording, rng: np.random.Generator) -> Iterator[Example]:
+def _examples(
+    rest: EegRecording, task: EegRecording, rng: np.random.Generator
+) -> Iterator[Example]:
     half_s = task.signal.end_s / 2
     late_rest, whole_task = _powers(rest, BASELINE_S), _powers(task, 0)
     at_rest = EegBaseline(_powers(rest, 0, BASELINE_S))

@@ -14,7 +14,7 @@ from affectd.sensors.files.eeg import read_eeg
 
 
 @dataclass(frozen=True)
-class Recording:
+class EegRecording:
     person: str
     label: str
     signal: EegBlock
@@ -31,7 +31,7 @@ def windows(block: EegBlock) -> list[EegWindow]:
     return list(Windower().add(block))
 
 
-def load_npz(path: Path) -> list[Recording]:
+def load_npz(path: Path) -> list[EegRecording]:
     """Recordings end to end in `data`, with `start`, `length`, `subject` and `label` for each."""
     try:
         with np.load(path) as file:
@@ -41,12 +41,14 @@ def load_npz(path: Path) -> list[Recording]:
     except (BadZipFile, EOFError, KeyError, ValueError) as error:
         raise InputError(f"{path}: damaged, or not as docs/reference/training.md says") from error
     return [
-        Recording(str(person), str(label), EegBlock(0, microvolts[:, at : at + n], rate_hz, sites))
+        EegRecording(
+            str(person), str(label), EegBlock(0, microvolts[:, at : at + n], rate_hz, sites)
+        )
         for person, label, at, n in rows
     ]
 
 
-def _published(files: Iterable[Path]) -> list[Recording]:
+def _published(files: Iterable[Path]) -> list[EegRecording]:
     recordings = []
     for path in sorted(files):
         person, phase = path.stem.removeprefix("Subject").split("_")
@@ -54,11 +56,11 @@ def _published(files: Iterable[Path]) -> list[Recording]:
         blocks = [block for block in read_eeg(path) if block.time_s < length_s]
         microvolts = np.hstack([block.microvolts for block in blocks])
         signal = EegBlock(0, microvolts, blocks[0].rate_hz, blocks[0].channels)
-        recordings.append(Recording(str(int(person)), label, signal))
+        recordings.append(EegRecording(str(int(person)), label, signal))
     return recordings
 
 
-def load_eegmat(data: Path) -> list[tuple[Recording, Recording]]:
+def load_eegmat(data: Path) -> list[tuple[EegRecording, EegRecording]]:
     """Each person at rest and doing arithmetic, from eegmat.npz or from PhysioNet's EDF files."""
     packed, folder = data / "eeg" / "eegmat.npz", data / "eeg" / "eegmat"
     found = load_npz(packed) if packed.exists() else _published(folder.glob("Subject*_[12].edf"))

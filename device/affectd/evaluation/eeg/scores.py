@@ -10,7 +10,7 @@ from affectd.common.samples import EegBlock
 from affectd.cues.eeg.cue import EegCue
 from affectd.cues.eeg.effort import EffortModel
 from affectd.cues.eeg.spectrum import named_bands
-from affectd.evaluation.eeg.corpora import Recording, load_eegmat, windows
+from affectd.evaluation.eeg.corpora import EegRecording, load_eegmat, windows
 from affectd.inference.models import manifest
 from affectd.learner.eeg_baseline import BASELINE_S
 from affectd.scoring import metrics
@@ -24,7 +24,7 @@ MONTAGES = {
 }
 WINDOWS_IN_10_S = 5
 
-People = list[tuple[Recording, Recording]]
+People = list[tuple[EegRecording, EegRecording]]
 Trial = tuple[str, EegBlock | None, EegBlock, EegBlock]  # person, baseline, rest, task
 
 

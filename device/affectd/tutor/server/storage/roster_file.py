@@ -71,7 +71,7 @@ class ListedLearner(NamedTuple):
     skip: str = ""
 
 
-class Column(NamedTuple):
+class RosterColumn(NamedTuple):
     """`use` is a key of COLUMNS, or empty for a column that is ignored."""
 
     heading: str
@@ -112,12 +112,12 @@ class RosterFile:
         self._examples: dict[int, str] = {}
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[RosterColumn]:
         """Their examples come from the rows that have been read."""
         headings = dict(enumerate(self.table.headings[:MAX_COLUMNS]))
         uses = {at: use for use, at in self._places.items()}
         return [
-            Column(_short(headings.get(at, "")), self._examples.get(at, ""), uses.get(at, ""))
+            RosterColumn(_short(headings.get(at, "")), self._examples.get(at, ""), uses.get(at, ""))
             for at in range(max([*headings, *self._examples], default=-1) + 1)
         ]
 
