@@ -51,8 +51,8 @@ def test_an_update_during_a_lesson_does_not_change_a_checked_model(copy, portrai
     heads, palms = Model("pose_detection"), Model("palm_detection_lite")
     before = answer(heads, portrait)
     answer(palms, portrait)
-    (copy / "google" / "vision.tflite").unlink()
-    (copy / "google" / "vision.tflite").write_bytes(b"another release")
+    (copy / "google" / "camera.tflite").unlink()
+    (copy / "google" / "camera.tflite").write_bytes(b"another release")
     assert answer(heads, portrait) == before
 
 

@@ -74,7 +74,7 @@ def test_set_up_makes_the_very_files_that_the_manifest_lists(bare_checkout):
     fetch.fetch_models()
     assert fetch.repacking_needs() == []
     made = list((bare_checkout / "google").iterdir())
-    assert len(made) == 1
+    assert len(made) == 2
     for path in made:
         assert path.read_bytes() == (resources.MODELS / "google" / path.name).read_bytes()
 
