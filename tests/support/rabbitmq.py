@@ -10,7 +10,7 @@ from pathlib import Path
 
 from affectd.cli.main import main
 from affectd.tutor.client.config import load_client_config
-from support.mosquitto import free_port
+from support.mosquitto import free_port, listens
 from support.programs import AFFECTD, Program, need
 
 HOSTS = ("127.0.0.1", "127.0.0.2", "127.0.0.3")
@@ -123,6 +123,7 @@ class District:
 
     def start(self):
         self._epmd = Program(need("epmd"), "-port", self._epmd_port, "-address", ",".join(HOSTS))
+        self._epmd.wait_until(lambda: listens(self._epmd_port))  # or a node starts one, for good
         for node in self.nodes:
             node.start()
         for node in self.nodes:
