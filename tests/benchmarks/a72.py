@@ -1,7 +1,7 @@
 """Counts the instructions that a Pi 4's Cortex-A72 runs for one call of each network.
 
 QEMU runs LiteRT's arm64 build, and logs each block of its code. Run it as root on x86-64 Debian.
-Google's networks are counted with float weights and with int8 ones, as well as they are shipped.
+Google's networks are counted with float weights, and with int8 ones.
 """
 
 import argparse
@@ -25,6 +25,7 @@ import repack
 from affectd.inference.models import verified_path
 
 OURS = ("glimpse", "face", "voice", "voice_gate")
+RARE = ("palm_detection_lite", "hand_landmark_lite", "pose_detection", "pose_landmark_full")
 GUEST = Path(__file__).with_name("a72_guest.py")
 _BLOCK = re.compile(rb"IN: .*\n0x0*(\w+):(.*\n(?:0x.*\n)*)")
 _RUN = re.compile(rb"Trace [^/]*/0*(\w+)")
@@ -75,28 +76,32 @@ def instructions(paths):
         sys.exit(f"the guest ended with status {process.returncode}")
 
 
-def networks(folder):
+def networks(folder, rare):
     """Yields each network's title and file."""
-    for name in OURS:
-        yield f"{name}, as shipped", verified_path(name)
+    for name in () if rare else OURS:
+        yield f"{name}, int8, as shipped", verified_path(name)
     for name, original in fetch.google_originals().items():
-        shipped = repack.RECIPES[name].int8_from
-        for int8_from in dict.fromkeys((shipped, math.inf, 0)):
-            kind = {math.inf: "float", 0: "int8 weights"}.get(int8_from, "large layers in int8")
-            recipe = {name: repack.RECIPES[name]._replace(int8_from=int8_from)}
-            with patch.dict(repack.RECIPES, recipe):
-                path = folder / f"{name}-{int8_from}.tflite"
+        shipped = repack.RECIPES[name]
+        variants = {
+            "float": math.inf,
+            "int8": 0 if shipped.int8_from == math.inf else shipped.int8_from,
+        }
+        for kind, int8_from in variants.items() if (name in RARE) == rare else ():
+            path = folder / f"{name}-{kind}.tflite"
+            with patch.dict(repack.RECIPES, {name: shipped._replace(int8_from=int8_from)}):
                 path.write_bytes(repack.repacked({name: original}))
-            yield f"{name}, {kind}" + ", as shipped" * (int8_from == shipped), path
+            yield f"{name}, {kind}" + ", as shipped" * (int8_from == shipped.int8_from), path
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="count these .tflite files instead")
-    files = parser.parse_args().files
+    parser.add_argument("--rare", action="store_true", help="the large networks, which seldom run")
+    args = parser.parse_args()
     require_host()
     with tempfile.TemporaryDirectory() as folder:
-        listed = {path.name: path for path in files} or dict(networks(Path(folder)))
+        listed = {path.name: path for path in args.files}
+        listed = listed or dict(networks(Path(folder), args.rare))
         for title, count in zip(listed, instructions(listed.values()), strict=True):
             print(f"{title:<60}{count / 1e6:8.2f} million", flush=True)
 
