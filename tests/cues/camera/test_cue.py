@@ -308,3 +308,19 @@ def test_a_glance_of_the_eyes_alone_is_noticed_within_half_a_second(portrait):
         moved_px += 0.055 * span_px * np.exp(-apart)
     lesson.hold(cv2.remap(ahead, x - moved_px, y, cv2.INTER_LINEAR), 0.5)
     assert lesson.cues.learner.moment.gaze.right_deg > before.gaze.right_deg + 8
+
+
+def test_a_gaping_mouth_is_measured_in_full_as_a_yawn_needs(data):
+    lesson, finder, calm = Lesson(), FaceFinder(), clip(data, NEUTRAL_CLIP)
+
+    def gap(bgr):
+        return next(finder.faces(bgr, Region.whole(bgr))).mouth_opening
+
+    widest = max(clip(data, HAPPY_CLIP), key=gap)
+    assert gap(widest) > 0.3
+    lesson.play(calm * 2)
+    for bgr in (widest, calm[-1]):
+        lesson.hold(bgr, 0.4)
+        for _ in range(10):
+            lesson.play([bgr])
+            assert lesson.cues.learner.moment.mouth_opening == pytest.approx(gap(bgr), abs=0.03)

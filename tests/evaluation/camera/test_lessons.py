@@ -5,7 +5,7 @@ from itertools import chain
 import cv2
 import pytest
 
-from affectd.evaluation.camera import lessons
+from affectd.evaluation.camera import following, lessons
 from affectd.evaluation.camera.lessons import pictures_of, states_of, to_and_fro
 
 
@@ -51,3 +51,16 @@ def test_lowered_lids_and_a_lolling_head_add_up_to_boredom(data):
     start = [*to_and_fro(awake, 4), *(leant(awake[0], degrees) for degrees in range(0, 20, 2))]
     assert states_of([*start, *(leant(bgr, 20) for bgr in to_and_fro(awake, 6))])[-1] == "neutral"
     assert states_of([*start, *[leant(drowsy, 20)] * 60])[-1] == "bored"
+
+
+@pytest.mark.slow
+def test_a_speaker_is_followed_as_closely_as_a_fit_on_every_frame(data, monkeypatch):
+    for corpus in ("grid_clips", "acted_clips", "pointing04"):
+        listed = getattr(following, corpus)(data)
+        some = listed[-1:] if "clips" in corpus else [p for p in listed if p.on_screen][-9:]
+        monkeypatch.setattr(following, corpus, lambda *_, some=some, **__: some)
+    figures = following.score_following(data).figures
+    degrees = [each.value for each in figures if each.metric.endswith("degrees")]
+    assert len(degrees) == 6
+    assert max(degrees) < 3
+    assert max(each.value for each in figures if "gap" in each.metric) < 0.04

@@ -1,5 +1,6 @@
 """Follows a face from one fit of its landmarks to the next, far cheaper than a fit."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -19,6 +20,8 @@ _LIDS_STEP, _EYES_MISMATCH = 0.008, 0.04  # the least that may be a blink
 _GLANCE = 0.008  # in eye spans: how far the eyes' spots follow a quick move of the irises
 _BLINKING = 0.04  # a change of the eyes' opening
 _MOUTH_MISMATCH = 0.2  # up to that, the lips are taken to move as the chin does
+_TURNED_DEG = 20.0
+_GAPE, _GAPE_STEP = 0.2, 0.05  # a glimpse much understates a mouth that is wider, as in a yawn
 _LIPS_KEPT = 0.7
 _LIPS_GAIN = 1.2  # a glimpse understates how far the lips move
 
@@ -58,6 +61,7 @@ class Motion:
     _cut_view: Region
     _is_glimpsed: bool  # whether `glimpse` holds for that cut
     _lips_error: float
+    fitted: Face
     glimpse: Glimpse
 
     def __init__(
@@ -76,7 +80,10 @@ class Motion:
         self._is_glimpsed = True
         # This error changes with each syllable, so it is averaged over the fits.
         error = _LIPS_GAIN * self.glimpse.mouth_opening - face.mouth_opening
-        self._lips_error = error + _LIPS_KEPT * (last._lips_error - error) if last else error
+        speaks = last and max(face.mouth_opening, last.fitted.mouth_opening) < _GAPE
+        self._lips_error = (
+            error + _LIPS_KEPT * (last._lips_error - error) if last and speaks else error
+        )
         self._first_box = self._first.box(self._view)
         self._spots = Spots(face, self._view, self._cut)
         self._level, self._cells = _level(self._cut), _cells(self._cut)
@@ -89,6 +96,14 @@ class Motion:
     def is_lost(self) -> bool:
         """Whether the glimpses have stopped seeing a face."""
         return self.glimpse.presence_logit < min(0.0, self._first.presence_logit - 2)
+
+    @property
+    def wants_fit(self) -> bool:
+        """Whether the face has changed so much that the glimpses' bias no longer cancels out."""
+        now, then = self.face, self.fitted
+        turn_deg = math.hypot(now.yaw_deg - then.yaw_deg, now.pitch_deg - then.pitch_deg)
+        narrower, wider = sorted((self.mouth_opening, then.mouth_opening))
+        return turn_deg > _TURNED_DEG or (wider > _GAPE and wider - narrower > _GAPE_STEP)
 
     def shift_px(self) -> tuple[float, float]:
         """Returns how far the eyes have gone in the picture since the fit."""

@@ -1,6 +1,5 @@
 """Follows the one learner from frame to frame, running as few models as it can."""
 
-import math
 from dataclasses import dataclass
 
 from affectd.common.samples import Frame
@@ -22,7 +21,6 @@ MAX_GAP_S = 5.0  # after longer without a frame, anyone could be sitting there
 _AGREEING, _SAME_FACE = 0.2, 0.7  # in face sizes, between the track and the detector
 _SAME_SIZE = 0.3
 _NEW_SCENE_SHARE = 0.75
-_TURNED_DEG = 20.0  # from the last fit; beyond that, the glimpses' errors no longer cancel
 _KEPT_FOR_JOLTS = 3  # of the fits that are allowed
 
 
@@ -143,14 +141,10 @@ class Tracker:
 
     def _fit_is_due(self, time_s: float, track: _Track) -> bool:
         fits, occupancy = self.budget.fits, self.seat.occupancy
-        now, then = track.motion.face, track.motion.fitted
-        turned = (
-            math.hypot(now.yaw_deg - then.yaw_deg, now.pitch_deg - then.pitch_deg) > _TURNED_DEG
-        )
         if (
             occupancy is Occupancy.HIDDEN
             or (track.jolted and fits.allows(time_s))
-            or (turned and fits.allows(time_s, _KEPT_FOR_JOLTS))
+            or (track.motion.wants_fit and fits.allows(time_s, _KEPT_FOR_JOLTS))
         ):
             self._fit_pace.hurry()
         return self._fit_pace.take(time_s, occupancy is not Occupancy.SEEN)
