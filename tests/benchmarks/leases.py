@@ -47,19 +47,19 @@ def run(server, broker, units, seconds):
         while time.monotonic() < until_s:
             server.request("/api/teacher/glance")
 
-    def erase_leavers(name):
-        load_roster(server, "leaver", LEAVERS, "yes")
+    def erase_leavers(prefix, name):
+        load_roster(server, prefix, LEAVERS, "yes")  # new ones: no file can undo a withdrawal
         with measured(server, broker, f"erasing {LEAVERS} leavers {name}"):
-            load_roster(server, "leaver", LEAVERS, "no")
+            load_roster(server, prefix, LEAVERS, "no")
             eventually(lambda: not server.teacher("forgetting")["waiting"], 300, every_s=2)
 
-    erase_leavers("on idle units")
+    erase_leavers("early", "on idle units")
     seats = enrol(server, units, "microphone")  # with a camera, a seat may be found empty
     with measured(server, broker, f"starting {units:,} lessons"):
         start_lessons(server, seats)
     with measured(server, broker, "at rest"):
         time.sleep(seconds)
-    erase_leavers("during the lessons")
+    erase_leavers("late", "during the lessons")
     with measured(server, broker, "swamped by pages"), ThreadPoolExecutor() as threads:
         list(threads.map(swamp, [time.monotonic() + seconds] * SWAMPING_PAGES))
 
