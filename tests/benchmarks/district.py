@@ -16,6 +16,7 @@ import json
 import logging
 import multiprocessing
 import os
+import random
 import signal
 import sys
 import tempfile
@@ -41,7 +42,7 @@ from support.rabbitmq import District
 SITES = ("north", "south")
 LATE_S = 2.0
 MEASURE_S, AFTER_S = 10, 30
-_STARTS = 250  # of a site's lessons, in each 5 s
+_STARTS_AT_ONCE = 20
 
 
 class Signals:
@@ -91,7 +92,7 @@ def run_units(district, site, units, every_s, signals):
 
     SimulatedDispatcher._observe = observe_less_often
     simulated._CONNECT_S = simulated.PATIENCE_S = 180  # on a machine that has too much to do
-    simulated._CONNECTING_AT_ONCE = 25
+    simulated._CONNECTING_AT_ONCE = 10
     logins = {unit: district.login(site, unit) for unit in units}
     desks = Desks(logins[units[0]], len(units), site=site, idle=True, logins=logins)
     with simulated.running(desks):
@@ -114,12 +115,14 @@ def counting(owner, name, counts, key, when):
     setattr(owner, name, counted)
 
 
-async def teach(client, unit, delay_s, lease_s, started):
+async def teach(client, unit, slots, lease_s, started):
     """Starts a lesson, and renews any lease for ever."""
-    await asyncio.sleep(delay_s)
     terms = {"subject": "learner", "sensors": ["microphone"], "lease_s": lease_s}
-    lesson = (await client.send(unit, commands.StartLesson, timeout_s=300, **terms)).result.lesson
+    async with slots:  # as the reference tutor does: repeats of slow starts would swamp the nodes
+        reply = await client.send(unit, commands.StartLesson, timeout_s=60, **terms)
+    lesson = reply.result.lesson
     started.append(began_s := time.monotonic())
+    await asyncio.sleep(random.uniform(0, RENEW_EVERY_S))
     while lease_s:
         due = asyncio.create_task(asyncio.sleep(RENEW_EVERY_S))
         with suppress(BrokerError):
@@ -154,12 +157,13 @@ async def tutor(district, site, units, leased, signals):
         tasks = [asyncio.create_task(each) for each in (listen(), acknowledge())]
         signals.reports.put(None)
         await asyncio.to_thread(signals.start.wait)
-        lessons = []
+        lessons, slots = [], asyncio.Semaphore(_STARTS_AT_ONCE)
         for at, unit in enumerate(units):
             lease_s = LEASE_S if at < leased * len(units) else None
-            delay_s = RENEW_EVERY_S * (at // _STARTS + at * 0.618 % 1)  # renewals come evenly
-            lessons.append(asyncio.create_task(teach(client, unit, delay_s, lease_s, started)))
-        await asyncio.to_thread(eventually, lambda: len(started) == len(units), 600)
+            lessons.append(asyncio.create_task(teach(client, unit, slots, lease_s, started)))
+        while len(started) < len(units):
+            await asyncio.sleep(0.2)
+            await asyncio.gather(*(each for each in lessons if each.done()))  # raises any failure
         signals.reports.put(None)
         await asyncio.to_thread(signals.drained.wait)
         for task in lessons:
