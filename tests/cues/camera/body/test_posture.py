@@ -1,12 +1,14 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from affectd.cues.camera.body.posture import Bearing, Departure, PostureJudge, by_rules, departure
 from affectd.cues.camera.body.posture_cue import PostureCue
-from support.scenes import top
+from support.scenes import Lesson, row, seated, top
 
 UPRIGHT = Bearing(320, 180, 140, 0, 0, 360, 300, 0)
 
@@ -43,3 +45,23 @@ def test_without_a_baseline_only_writing_is_evidence_and_it_ends_at_once():
     assert writing.quality > 0.5
     assert cue.report(0.1, at_desk=1) is None
     assert cue.report(0.2, at_desk=0).quality == 0
+
+
+def test_a_schools_model_still_gets_its_eight_measures_of_head_and_shoulders(portrait, monkeypatch):
+    given_to_it = []
+
+    class Fitted:
+        labels = ("upright", "slouching")
+
+        def __call__(self, measures):
+            given_to_it.append(measures)
+            return [np.array([[1, 10 * measures[0, 4]]])]  # by the drop of the shoulders
+
+    stand_in = SimpleNamespace(manifest=lambda: {"posture": {}}, Model=lambda _: Fitted())
+    monkeypatch.setattr("affectd.cues.camera.body.posture.models", stand_in)
+    lesson = Lesson(trained_posture=True)
+    lesson.cues.take_baseline()
+    assert top(row(lesson.hold(seated(portrait, y=150), 5), "posture")[-1]) == "upright"
+    lesson.play(seated(portrait, y=150 + 7 * i) for i in range(10))
+    assert top(row(lesson.hold(seated(portrait, y=220), 6), "posture")[-1]) == "slouching"
+    assert {measures.shape for measures in given_to_it} == {(1, 8)}
