@@ -65,7 +65,11 @@ class Spots:
         outcomes = zip(found.tolist(), errors.tolist(), strict=True)
         wrong = [error / self.contrast if is_found else 1.0 for (is_found,), (error,) in outcomes]
         head, spans, noise = (bridge + nose) / 2, self._spans_per_px, (wrong[0] + wrong[1]) / 2
-        drops = [min(_MAX_JAW_STEP, max(-_MAX_JAW_STEP, (c - head).imag * spans)) for c in chin]
+        # By the distance from the nose, which a tilt of the head leaves as it is.
+        start = self._spots.view(np.complex64).ravel().tolist()
+        reaches = [spot - (start[0] + start[1]) / 2 for spot in start[2:4]]
+        growths = (abs(r + moved - head) - abs(r) for r, moved in zip(reaches, chin, strict=True))
+        drops = [min(_MAX_JAW_STEP, max(-_MAX_JAW_STEP, growth * spans)) for growth in growths]
         eyes = ((left + right) / 2 - bridge) * spans
         return Step(
             head, sum(drops) / 2, eyes, noise, (wrong[4] + wrong[5]) / 2 - noise, wrong[6] - noise
