@@ -15,7 +15,7 @@ from affectd.inference.models import Model
 MODEL = "glimpse"
 SIDE_PX = 64
 ZOOM = 1.15  # of the view, against the face's box
-_LEVEL_RAD = 0.16  # the network copes with so much tilt
+_LEVEL_RAD = 0.3  # the network copes with so much tilt
 _FLAT_GREY_LEVELS = 2.0
 
 
