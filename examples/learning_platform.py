@@ -83,4 +83,7 @@ def main() -> None:
     print("Well done.")
 
 
-main()
+try:
+    main()
+except RuntimeError as refusal:
+    sys.exit(str(refusal))

@@ -22,6 +22,16 @@ def test_it_is_short_and_needs_nothing_of_ours():
     assert "import affectd" not in EXAMPLE.read_text().replace("from", "import")
 
 
+def test_a_refusal_ends_it_with_one_line(school):
+    token = Platform.added(school, "example", "7B").token
+    command = sys.executable, EXAMPLE, school.url, "nobody", "desk"
+    environment = os.environ | {"AFFECTD_TOKEN": token}
+    ended = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert ended.returncode == 1
+    assert ended.stderr.startswith("nobody is not on the roster")
+    assert ended.stderr.count("\n") == 1
+
+
 @pytest.mark.slow
 def test_it_eases_off_for_a_frustrated_learner_and_its_items_are_on_the_timeline(
     folder, broker, page
