@@ -67,7 +67,7 @@ export function glanceView(page) {
   }, { rootMargin: "300px" });
   const [warning, picker, tools, counts, grid, below] =
     [h("div", { role: "alert" }), h("span"), h("span.row"), h("div.counts"), h("div.tiles"), h("div")];
-  const search = searchBox("Find a name or desk", () => draw());
+  const search = searchBox("Find name or desk", () => draw());
   const lapsed = h("div", { role: "status" });
   const showLapses = explainLapses(lapsed);
   const chosen = () => tiles.filter((tile) => inClass(tile, group) && matches(search, tile.name, tile.unit));
