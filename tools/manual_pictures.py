@@ -86,8 +86,10 @@ def _teacher(page: Page, address: str, name: str, password: str) -> None:
     page.keyboard.press("Escape")
 
     page.get_by_role("link", name="Learners").click()
+    page.set_viewport_size({"width": 1100, "height": 900})  # room for every consent
     _press(page, "Edit Alder")
     _save(dialog, "learner-consent")
+    page.set_viewport_size({"width": 1100, "height": 720})
 
 
 def main() -> None:
