@@ -132,9 +132,11 @@ def test_an_empty_seat_twins_and_retiring_on_the_pages(page, folder, broker):
         server, listener = site.server, stack.enter_context(closing(Tutor(broker.settings)))
 
         def goes_on(resume):
+            """The seat is still empty, so the lesson then pauses again."""
             seen = len(listener.heard("status"))
             resume()
             eventually(lambda: "running" in [s["lesson"] for s in listener.heard("status")[seen:]])
+            listener.status(lesson="paused")
 
         as_learner(page, server, "ada", "desk", "camera")
         shows(page, "Paused, because the seat was empty. If you are not Ada")
