@@ -4,7 +4,7 @@
 importing the package needs no library. `__init__.pyi` gives its types.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "analyze": "affectd.study.analysis.api",

@@ -172,7 +172,8 @@ def run(name, folder, stack, args):
     began_s = time.monotonic()
     (folder / "began").write_text(repr(began_s))
     if args.peer and not cap:
-        peer = Program(args.peer, PEER, folder, env=microphone.env)
+        # As affectd sets for itself. Our microphone driver would otherwise leave a thread spinning.
+        peer = Program(args.peer, PEER, folder, env=microphone.env | {"OPENBLAS_NUM_THREADS": "1"})
         stack.callback(peer.kill)
         peer.wait_until((folder / "peer-ready").exists)
         pids.append(peer.pid)

@@ -1,10 +1,12 @@
 """The sense service: it has the sensors, and speaks only to the uplink's socket."""
 
+import ctypes
 import logging
 import math
 import resource
 import select
 import socket
+import sys
 import time
 from collections.abc import Callable
 
@@ -29,6 +31,7 @@ _RESEND_S = 1.0
 _STORED_WITHIN_S = 0.1
 _CLOSE_S = 2.0
 _START_TOGETHER_S = 10.0
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def configured_rig(config: Config, panel: Panel | None = None) -> Rig:
@@ -52,6 +55,8 @@ class SenseService:
         self._supervisor = Supervisor()
         rig = rig or configured_rig(config, Panel(config.panel, config.unit.pause_path))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold frames and sound
+        if sys.platform == "linux":  # each thread would otherwise keep spare memory of its own
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
         check_models(config, rig)
         self.lessons = SenseDispatcher(config, rig, replay=replay)
         self._rig, self.wakeup = rig, rig.wakeup
