@@ -16,6 +16,9 @@ class Backlog(Generic[T]):
         self._changed = threading.Condition(threading.Lock())
         self._ended = False
 
+    def __len__(self) -> int:
+        return len(self._items)
+
     def put(self, item: T) -> bool:
         """Returns False, and keeps nothing, once it has ended."""
         with self._changed:

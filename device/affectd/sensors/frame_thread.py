@@ -77,6 +77,10 @@ class FrameThread:
         return self._thread.is_alive()
 
     @property
+    def has_unread(self) -> bool:
+        return len(self._reader.backlog) > 0 or self._busy_since_s is not None
+
+    @property
     def hung(self) -> bool:
         since_s = self._busy_since_s
         return since_s is not None and time.monotonic() - since_s > HUNG_S

@@ -57,6 +57,10 @@ class Rig:
             thread.gather(wanted)
 
     @property
+    def has_unread_frames(self) -> bool:
+        return any(thread.has_unread for thread in self._frame_threads.values())
+
+    @property
     def _threads(self) -> list[SensorReader | FrameThread]:
         return [*self._readers.values(), *self._frame_threads.values()]
 

@@ -8,7 +8,7 @@ import pytest
 
 from affectd.common.samples import Frame, Sound, Spare
 from affectd.cues.camera.cue import CameraCues
-from affectd.protocol.commands import Resume, SelfReport, StartLesson
+from affectd.protocol.commands import Pause, Resume, SelfReport, StartLesson
 from affectd.protocol.labels import Attention, SensorKind
 from affectd.protocol.status import Alert, Spared
 from affectd.sensors.rig import Rig
@@ -41,7 +41,7 @@ def test_a_unit_that_has_fallen_behind_keeps_only_the_newest_frame_for_a_while()
 class LiveDesk(Rig):
     """A live camera on a clock of its own and without a thread."""
 
-    kinds, running = frozenset({SensorKind.CAMERA}), True
+    kinds, running, has_unread_frames = frozenset({SensorKind.CAMERA}), True, False
 
     def __init__(self):
         super().__init__([self], live=True)
@@ -218,3 +218,24 @@ def test_frames_gather_only_while_no_event_is_near(live, portrait, monkeypatch):
     live.lessons.obey_all([SelfReport("report", NOW, emotion="bored")])
     live.lessons.step()
     assert not gathering[-1]
+
+
+def test_fusion_and_sound_wait_for_a_slow_camera_thread_but_not_for_ever(live, portrait):
+    picture, lesson = seated(portrait), live.lessons.current
+    live.show(picture, 3)
+    taken_s, live.has_unread_frames = live.now_s, True
+    live.now_s += 1.5
+    for _ in range(15):
+        live.now_s, taken_s = live.now_s + 0.1, taken_s + 0.1
+        live.waiting = [Frame(taken_s, picture), Sound(live.now_s - 0.1, np.zeros(1600, "f"))]
+        live.lessons.step()
+        assert lesson._engine.now_s == pytest.approx(taken_s, abs=0.1)
+        assert lesson._engine.fuser.attention is Attention.ON_SCREEN
+    live.now_s += 10
+    live.lessons.step()
+    assert lesson._engine.now_s == pytest.approx(live.now_s - 3, abs=0.1)
+    live.waiting = [Sound(live.now_s - 0.1, np.zeros(1600, "f"))]
+    live.lessons.step()
+    assert len(lesson._held) == 1
+    live.lessons.obey_all([Pause("pause", NOW)])
+    assert lesson._held == []

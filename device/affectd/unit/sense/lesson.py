@@ -1,5 +1,6 @@
 """One lesson: its engine, its open sensors, and the commands that make sense only within it."""
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence, Set
@@ -69,6 +70,8 @@ class Lesson:
         permit.origin_s = clock()  # after the models have loaded
         self._shedder = Shedder(live=rig.live)
         self._told_to_spare: tuple[Spared, ...] = ()
+        self._held: list[Sample | ReadFrame] = []
+        self._frame_s = -math.inf  # of the newest one that has been read
         self._paused_by: Set[PausedBy] | None = None  # None until the first `apply`
         self._sitting, self._watched_s = False, permit.origin_s
 
@@ -77,6 +80,7 @@ class Lesson:
         before, self._paused_by = self._paused_by, paused_by
         if paused_by or not self._rig.is_open:
             self._rig.close()
+            self._held = []
         if self.pilot:
             changed = self._seat_may_have_changed(paused_by)
             self.pilot.apply(paused=bool(paused_by), seat_may_have_changed=changed)
@@ -117,12 +121,19 @@ class Lesson:
         if self._personalizer and self._training and self._training.done():
             self._personalizer.model, self._training = self._training.result(), None
         now_s, running = self.now_s, self._rig.running  # first: its last samples may yet come
-        samples, emotions = self._feed()
+        reading = self._rig.live and self._rig.has_unread_frames
+        samples = self._rig.drain()
         frames_s = [sample.end_s for sample in samples if isinstance(sample, ReadFrame)]
-        emotions += self._engine.advance(self._horizon_s(running or bool(samples), frames_s, now_s))
+        self._frame_s = max([self._frame_s, *frames_s])
+        # Fusion waits for a slow camera thread. Its evidence would otherwise be stale on arrival.
+        limit_s = max(self._frame_s + _ALMOST_A_TICK_S, now_s - BEHIND_S) if reading else math.inf
+        emotions = self._feed(samples, limit_s)
+        emotions += self._engine.advance(
+            min(limit_s, self._horizon_s(running or bool(samples), now_s))
+        )
         if frames_s:
             self.permit.note_seat(self._engine.fuser.attention is Attention.ABSENT, self._clock())
-            self._note_delay(self.now_s - frames_s[-1])
+            self._note_delay(self.now_s - self._frame_s)
         self._rig.gather_frames(self._at_rest)
         return [self._stamp(emotion) for emotion in emotions]
 
@@ -137,15 +148,18 @@ class Lesson:
             self._told_to_spare = self.spared
             self._engine.perception.tell(Spare(frozenset(self.spared)))
 
-    def _feed(self) -> tuple[list[Sample | ReadFrame], list[Emotion]]:
-        samples = sorted(self._rig.drain(), key=attrgetter("end_s"))
-        return samples, [emotion for sample in samples for emotion in self._engine.feed(sample)]
+    def _feed(self, samples: list[Sample | ReadFrame], limit_s: float = math.inf) -> list[Emotion]:
+        """Feeds the engine in time order. What ends after `limit_s` waits for a later call."""
+        waiting = sorted([*self._held, *samples], key=attrgetter("end_s"))
+        self._held = [sample for sample in waiting if sample.end_s > limit_s]
+        due = waiting[: len(waiting) - len(self._held)]
+        return [emotion for sample in due for emotion in self._engine.feed(sample)]
 
-    def _horizon_s(self, playing: bool, frames_s: list[float], now_s: float) -> float:
+    def _horizon_s(self, playing: bool, now_s: float) -> float:
         """How far the engine may go. A live frame does not wait for the tick that it falls in."""
         if self._devices and not self._rig.live:
             return now_s - (BEHIND_S if playing else _ENDED_LAG_S)
-        return max(now_s, frames_s[-1] + _ALMOST_A_TICK_S) if frames_s else now_s
+        return max(now_s, self._frame_s + _ALMOST_A_TICK_S)
 
     @property
     def wait_s(self) -> float:
@@ -166,7 +180,7 @@ class Lesson:
 
     def finish(self) -> list[Observation]:
         """Returns a recording's last events, once the closing one's time has come."""
-        _, emotions = self._feed()
+        emotions = self._feed(self._rig.drain())
         emotions.append(self._engine.finish())
         time.sleep(max(0, emotions[-1].offset_s - self.now_s))
         return [self._stamp(emotion) for emotion in emotions]
