@@ -244,8 +244,8 @@ def test_an_event_that_has_expired_is_not_delivered_even_from_behind_another(dis
         pass
     with connected(district.login("north", "spare"), spare.topic("command")) as connection:
         taken = []
-        for seq, (lesson, expires_s) in enumerate([("a", None), ("b", 1), ("c", None)]):
-            payload = msgspec.json.encode(event(seq, spare, lesson))
+        for lesson, expires_s in [("a", None), ("b", 1), ("c", None)]:
+            payload = msgspec.json.encode(event(0, spare, lesson))
             connection.send(spare.topic("emotion"), payload, taken.append, expires_s=expires_s)
         connection.wait(lambda: len(taken) == 3)
     time.sleep(2)
