@@ -299,6 +299,13 @@ def test_sensors_close_on_a_node_that_is_cut_off_from_the_others(district, folde
             node.thaw()
         assert closed_after_s < 9  # before the unit has given the node up
         eventually(lambda: desk.board.streaming, 120)
-        last = client.send("desk", commands.AskEstimate, timeout_s=90).result.emotion.seq
+
+        def estimate():
+            """While the nodes find each other again, contact may lapse once more."""
+            reply = client.send("desk", commands.AskEstimate, timeout_s=90)
+            assert reply.error in (None, "paused")
+            return reply.result
+
+        last = eventually(estimate, 120).emotion.seq
         ours = (each for each in client.events(60) if each.event.data.lesson == started.lesson)
         assert [each.event.data.seq for each in islice(ours, last + 1)] == list(range(last + 1))
